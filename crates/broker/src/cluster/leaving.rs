@@ -19,7 +19,7 @@ impl Node<'_> {
         self.host.on_all_workers(Engine::close_all).await;
         self.finish_rounds().await;
         // Until the log has the sessions' end, it may have more messages for them.
-        let entry = self.outbox.extend(&[], true);
+        let entry = self.outbox.extend(|_| {}, true);
         until(|| self.progress.last_entry.get().0 >= entry).await;
         let ended_at = self.progress.last_entry.get().1;
         until(|| self.progress.dispatched.get() >= ended_at).await;

@@ -49,16 +49,15 @@ impl Round {
         self.open_blobs.clear();
     }
 
-    /// All steps, with those that name the blobs in their places.
-    fn steps_with(&self, blobs: &[Step<'_>]) -> Vec<u8> {
-        let (mut all, mut from) = (Vec::new(), 0);
+    /// Appends all steps, with those that name the blobs in their places.
+    fn append_steps(&self, blobs: &[Step<'_>], all: &mut Vec<u8>) {
+        let mut from = 0;
         for (blob, &place) in blobs.iter().zip(self.places.iter().chain(repeat(&self.steps.len())))
         {
             all.extend_from_slice(&self.steps[mem::replace(&mut from, place)..place]);
-            record::encode(blob, &mut all);
+            record::encode(blob, all);
         }
         all.extend_from_slice(&self.steps[from..]);
-        all
     }
 }
 
@@ -103,9 +102,9 @@ impl Node<'_> {
                 join(join_all(parcels), blobs.buffered(REQUESTS).collect::<Vec<_>>()).await;
 
             pending.is_urgent |= !blobs.is_empty();
-            let steps = round.steps_with(&blobs);
-            if !steps.is_empty() {
-                pending.entry = Some(self.outbox.extend(&steps, pending.is_urgent));
+            if !round.steps.is_empty() || !blobs.is_empty() {
+                let append = |entry: &mut _| round.append_steps(&blobs, entry);
+                pending.entry = Some(self.outbox.extend(append, pending.is_urgent));
             }
             if (pending.is_urgent || !pending.reads.is_empty()) && !self.outbox.is_empty() {
                 self.outbox.hurry();

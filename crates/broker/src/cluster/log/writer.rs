@@ -30,12 +30,16 @@ pub(in crate::cluster) struct Outbox {
 
 impl Outbox {
     pub(in crate::cluster) fn add(&self, step: &Step<'_>) {
-        self.extend(&encoded(step), true);
+        self.extend(|steps| record::encode(step, steps), true);
     }
 
-    /// Returns the number of the entry that `steps` will be in.
-    pub(in crate::cluster) fn extend(&self, steps: &[u8], is_urgent: bool) -> u64 {
-        self.steps.borrow_mut().extend_from_slice(steps);
+    /// Returns the number of the entry that will have the steps which `append` encodes.
+    pub(in crate::cluster) fn extend(
+        &self,
+        append: impl FnOnce(&mut Vec<u8>),
+        is_urgent: bool,
+    ) -> u64 {
+        append(&mut self.steps.borrow_mut());
         if is_urgent {
             self.hurry()
         } else {
