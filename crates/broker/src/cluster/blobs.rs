@@ -13,7 +13,7 @@ use tokio::time::sleep;
 use tracing::error;
 
 use super::bundle::{self, Run};
-use super::limits::{CACHE_BYTES, REQUEST_TIMEOUT, REQUESTS};
+use super::limits::{CACHE_BYTES, PARTS, REQUEST_TIMEOUT};
 use super::nats::sequence_of;
 use super::node::Node;
 use super::step::{NodeId, Sequence};
@@ -64,8 +64,7 @@ impl Node<'_> {
             }
             sequence
         };
-        // Few at a time, since each must be stored within one request's timeout.
-        stream::iter(self.nats.parts(bundle)).map(store).buffered(REQUESTS / 16).collect().await
+        stream::iter(self.nats.parts(bundle)).map(store).buffered(PARTS).collect().await
     }
 
     pub(super) async fn collect_copies(&self, mut copies: Subscriber) -> Infallible {
@@ -80,7 +79,7 @@ impl Node<'_> {
 
     /// A blob that NATS has lost is logged, and has no runs.
     pub(super) async fn load_blob(&self, parts: &[Sequence]) -> Vec<Run> {
-        let loaded = stream::iter(parts).map(|&part| self.load_part(part)).buffered(REQUESTS / 16);
+        let loaded = stream::iter(parts).map(|&part| self.load_part(part)).buffered(PARTS);
         let loaded: Option<Vec<_>> = loaded.collect::<Vec<_>>().await.into_iter().collect();
         let bundle =
             loaded.map(|mut all| if all.len() == 1 { all.remove(0) } else { all.concat().into() });

@@ -15,7 +15,7 @@ use tokio::time::{Duration, sleep};
 use tracing::warn;
 
 use super::directory::Directory;
-use super::limits::{REQUESTS, SNAPSHOT_BYTES, SWEPT_BLOBS};
+use super::limits::{PARTS, REQUESTS, SNAPSHOT_BYTES, SWEPT_BLOBS};
 use super::nats::{Nats, Trouble, purge_below};
 use super::node::Node;
 use super::step::{Sequence, Step, encoded};
@@ -50,7 +50,7 @@ pub(super) async fn load_snapshot(nats: &Nats) -> Result<Directory, Trouble> {
         return Ok(Directory::default());
     };
     let mut parts =
-        stream::iter(head.parts).map(|part| nats.fetch(&nats.state, part)).buffered(REQUESTS / 16);
+        stream::iter(head.parts).map(|part| nats.fetch(&nats.state, part)).buffered(PARTS);
     let mut bytes = Vec::new();
     while let Some(part) = parts.next().await {
         bytes.extend_from_slice(&part.ok_or_else(|| {
@@ -74,13 +74,7 @@ impl Node<'_> {
             if periods % PERIODS_PER_EXPIRY == 0 {
                 self.directory.borrow_mut().forget_expired(self.host.clock.now().0);
             }
-            let oldest = self
-                .directory
-                .borrow()
-                .members
-                .iter()
-                .min_by_key(|(_, one)| one.number)
-                .map(|(&id, _)| id);
+            let oldest = self.directory.borrow().oldest_member();
             if oldest != Some(self.id) || !self.host.standing.has_lease(self.host.clock.now()) {
                 continue;
             }
@@ -112,13 +106,9 @@ impl Node<'_> {
         let subject = format!("STREAM.MSG.DELETE.{}_QUEUES", self.host.settings.name);
         let delete = async |&sequence: &Sequence| {
             let request = json!({ "seq": sequence, "no_erase": true });
-            match self
-                .nats
-                .context
-                .request::<_, _, Response<Value>>(subject.clone(), &request)
-                .await
-                .ok()?
-            {
+            let answer = self.nats.context.request(subject.clone(), &request);
+            let answer: Response<Value> = answer.await.ok()?;
+            match answer {
                 Response::Err { error } if error.code() == 503 => None,
                 // Any other refusal says that it is gone already.
                 _ => Some(sequence),

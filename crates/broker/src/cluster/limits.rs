@@ -19,6 +19,8 @@ pub(super) const CACHE_BYTES: usize = 16 * MIB;
 pub(super) const PAGE_BLOBS: usize = 16;
 /// Requests to NATS that one step has under way at a time.
 pub(super) const REQUESTS: usize = 64;
+/// Parts of one blob or snapshot that are under way. Each must arrive within one request's timeout.
+pub(super) const PARTS: usize = 4;
 /// Errands that are collected before the workers get them.
 pub(super) const ERRANDS: usize = 256;
 /// What waits in one subscription. Each sender waits for its answer, so this is ample.

@@ -89,8 +89,8 @@ impl Cluster {
         move |policy| _ = orders.send(Order::Reload(policy))
     }
 
-    /// Returns once the node has joined, or has found that it must wait for NATS. The workers must
-    /// be running.
+    /// Returns once the node has joined, or has tried to for [`START_PATIENCE`]. The workers must be
+    /// running.
     pub(crate) fn start(
         &mut self,
         settings: &ClusterSettings,

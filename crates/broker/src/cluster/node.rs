@@ -212,11 +212,16 @@ impl Host {
     fn obey(&self, order: Order, node: Option<&Node<'_>>) {
         match order {
             Order::Submit(batch) => {
-                node.into_iter().zip([batch]).for_each(|(node, batch)| node.batches.push(batch))
+                // Between memberships the workers have no sessions, so nothing waits for a batch.
+                if let Some(node) = node {
+                    node.batches.push(batch);
+                }
             }
             Order::Reload(policy) => {
                 self.policy.replace(policy);
-                node.into_iter().for_each(Node::review_mirror);
+                if let Some(node) = node {
+                    node.review_mirror();
+                }
             }
             Order::Ask(question) => self.desk.answer(question, node),
         }

@@ -101,16 +101,10 @@ impl Desk {
                 let (client, subject) =
                     (node.nats.client.clone(), node.nats.subject_of("console", to));
                 tokio::spawn(async move {
-                    let answer = client.send_request(
-                        subject,
-                        Request::new().payload(payload).timeout(Some(ANSWER_TIMEOUT)),
-                    );
-                    _ = reply.send(
-                        answer
-                            .await
-                            .map(|message| message.payload)
-                            .map_err(|error| error.to_string()),
-                    );
+                    let request = Request::new().payload(payload).timeout(Some(ANSWER_TIMEOUT));
+                    let answer = client.send_request(subject, request).await;
+                    _ = reply
+                        .send(answer.map(|one| one.payload).map_err(|error| error.to_string()));
                 });
             }
         }
@@ -139,13 +133,9 @@ impl Node<'_> {
         while let Some(request) = requests.next().await {
             let Some(way_back) = request.reply else { continue };
             let ((reply, answer), client) = (oneshot::channel(), self.nats.client.clone());
-            _ = self
-                .host
-                .desk
-                .0
-                .borrow()
-                .as_ref()
-                .map(|calls| calls.try_send((request.payload, reply)));
+            if let Some(calls) = &*self.host.desk.0.borrow() {
+                _ = calls.try_send((request.payload, reply));
+            }
             tokio::spawn(async move {
                 let answer =
                     answer.await.ok().filter(|answer| answer.len() <= client.max_payload());

@@ -29,6 +29,10 @@ pub(in crate::cluster) enum Change {
 }
 
 impl Directory {
+    pub(in crate::cluster) fn oldest_member(&self) -> Option<NodeId> {
+        self.members.iter().min_by_key(|(_, member)| member.number).map(|(&node, _)| node)
+    }
+
     pub(super) fn join(
         &mut self,
         node: NodeId,

@@ -136,9 +136,9 @@ impl Queue {
     pub(in crate::cluster) fn in_flight_slices(&self, blobs: &Blobs) -> Vec<Slice> {
         let mut by_run = BTreeMap::<Id, Vec<Id>>::new();
         for (id, _) in self.in_flight() {
-            self.locate(id)
-                .into_iter()
-                .for_each(|(first, _)| by_run.entry(first).or_default().push(id));
+            if let Some((first, _)) = self.locate(id) {
+                by_run.entry(first).or_default().push(id);
+            }
         }
         by_run.values_mut().for_each(|ids| ids.sort_unstable());
         by_run.into_iter().map(|(first, ids)| self.runs[&first].slice(first, ids, blobs)).collect()
