@@ -7,6 +7,9 @@ use std::time::Instant;
 use super::cache::{Action, Decisions, Key};
 use super::{Rights, Slow, Verdict};
 
+/// Room for some 100,000 decisions of one authority.
+pub(super) const TOPIC_CACHE_BYTES: usize = 32 << 20;
+
 pub(super) trait Authority: Debug + Send + Sync {
     fn decisions(&self) -> &Decisions;
 

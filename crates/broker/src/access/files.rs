@@ -5,6 +5,7 @@ use std::hash::{BuildHasher, RandomState};
 use std::path::Path;
 use std::sync::LazyLock;
 
+use dunlin_codec::TopicFilter;
 use tracing::warn;
 
 use super::LoadError;
@@ -18,9 +19,9 @@ pub(super) const MAX_FAULTS: usize = 50;
 
 /// The cause never repeats a hash, or a line that may be a password.
 #[derive(Debug, PartialEq)]
-pub(crate) struct BadLine {
-    pub(crate) number: usize,
-    pub(crate) cause: String,
+pub(super) struct BadLine {
+    pub(super) number: usize,
+    pub(super) cause: String,
 }
 
 /// All that is wrong with one file, and never nothing.
@@ -36,9 +37,8 @@ impl From<Faults> for LoadError {
 }
 
 pub(super) fn read(option: &str, path: &Path) -> Result<String, Faults> {
-    load_text(path, MAX_FILE_BYTES).map_err(|error| {
-        Faults(vec![LoadError(format!("{option}: cannot read {}: {error}", path.display()))])
-    })
+    load_text(path, MAX_FILE_BYTES)
+        .map_err(|error| Faults(vec![LoadError::unreadable(option, path, error)]))
 }
 
 pub(super) fn load<T>(
@@ -67,6 +67,14 @@ pub(super) fn read_lines(
     if bad_lines.is_empty() { Ok(()) } else { Err(bad_lines) }
 }
 
+/// A rule's filter may start with `$share/`, which is text like any other there.
+pub(super) fn check_filter(filter: &str) -> Result<(), String> {
+    match TopicFilter::new(&format!("/{filter}")) {
+        Ok(_) => Ok(()),
+        Err(error) => Err(format!("`{}` is no topic filter: {error}", Printable(filter))),
+    }
+}
+
 pub(crate) fn warn_if_world_readable(option: &str, path: &Path) {
     if is_world_readable(path) {
         let shown = path.display();
@@ -81,7 +89,7 @@ pub(super) fn stamp(text: &str) -> u64 {
 }
 
 /// A file of `USER:CREDENTIAL` lines.
-pub(crate) struct Users<T> {
+pub(super) struct Users<T> {
     /// In the file's order.
     pub(super) entries: Vec<User<T>>,
     by_name: HashMap<Box<str>, usize>,
@@ -110,7 +118,7 @@ impl<T> Users<T> {
         Ok(users)
     }
 
-    pub(crate) fn parse(
+    pub(super) fn parse(
         text: &str,
         parse: fn(&str) -> Result<T, String>,
     ) -> Result<Self, Vec<BadLine>> {

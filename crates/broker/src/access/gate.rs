@@ -30,7 +30,6 @@ pub(crate) struct Gate {
     pub(super) acl: Option<Arc<Acl>>,
     pub(super) dynamic: Option<Arc<DynamicSecurity>>,
     pub(super) remote: Arc<Remote>,
-    pub(super) remote_sources: Vec<Arc<dyn Source>>,
 }
 
 /// How a client got in, kept to judge it again after a reload. It is small and holds no secret.
@@ -190,7 +189,7 @@ impl Gate {
                 (true, _) => Ok(grant(login, origin(user.stamp))),
             };
         }
-        let outcome = inquiry.ask(&self.remote_sources).await.transpose().unwrap_or_else(|| {
+        let outcome = inquiry.ask(&self.remote.sources).await.transpose().unwrap_or_else(|| {
             self.check_unverified(login.username.as_deref(), inquiry.was_checked)?;
             Ok(grant(login, Origin::Unverified))
         });
@@ -283,7 +282,7 @@ impl Gate {
     }
 
     fn sources(&self) -> impl Iterator<Item = &Arc<dyn Source>> {
-        self.hooks.iter().chain(&self.remote_sources)
+        self.hooks.iter().chain(&self.remote.sources)
     }
 }
 

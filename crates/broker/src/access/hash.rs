@@ -9,7 +9,7 @@ use ring::{digest, pbkdf2};
 use subtle::ConstantTimeEq;
 
 /// Some seconds for each login. More is a slip, and would stall the logins of everybody else.
-pub(crate) const MAX_ROUNDS: u32 = 5_000_000;
+pub(super) const MAX_ROUNDS: u32 = 5_000_000;
 const MAX_ARGON2_KIB: u32 = 256 << 10;
 const MAX_ARGON2_PASSES: u32 = 16;
 const MAX_ARGON2_LANES: u32 = 64;
@@ -18,14 +18,14 @@ const SHA512_BYTES: usize = 64;
 
 /// It has no `Debug`, so that it cannot reach a log.
 #[derive(Clone)]
-pub(crate) struct PasswordHash {
+pub(super) struct PasswordHash {
     pub(super) scheme: Scheme,
     salt: Vec<u8>,
     output: Vec<u8>,
 }
 
 #[derive(Clone, Debug)]
-pub(crate) enum Scheme {
+pub(super) enum Scheme {
     /// `$6$`: one SHA-512 of the password and the salt, which is not crypt(3)'s `$6$`.
     Sha512,
     /// `$7$`: PBKDF2-HMAC-SHA512 with this many rounds.
@@ -35,7 +35,7 @@ pub(crate) enum Scheme {
 
 impl PasswordHash {
     /// The error repeats nothing of `text`, which may be a password.
-    pub(crate) fn parse(text: &str) -> Result<Self, String> {
+    pub(super) fn parse(text: &str) -> Result<Self, String> {
         let fields: Vec<_> = text.splitn(7, '$').collect();
         let (scheme, salt, output) = match fields[..] {
             ["", "6", salt, output] => (Scheme::Sha512, salt, output),
@@ -66,7 +66,7 @@ impl PasswordHash {
     }
 
     /// Its time does not depend on how much of the hash agrees.
-    pub(crate) fn verify(&self, password: &[u8]) -> bool {
+    pub(super) fn verify(&self, password: &[u8]) -> bool {
         let output = self.scheme.derive(password, &self.salt, self.output.len());
         output.is_some_and(|output| output.ct_eq(&self.output).into())
     }
@@ -74,7 +74,7 @@ impl PasswordHash {
 
 impl Scheme {
     /// `None` if Argon2 gets no memory.
-    pub(crate) fn derive(&self, password: &[u8], salt: &[u8], bytes: usize) -> Option<Vec<u8>> {
+    pub(super) fn derive(&self, password: &[u8], salt: &[u8], bytes: usize) -> Option<Vec<u8>> {
         // As in Mosquitto, which admits the devices that send a C string with its terminator.
         let password = password.split(|&byte| byte == 0).next().unwrap_or_default();
         let mut output = vec![0; bytes];

@@ -2,14 +2,11 @@
 
 use std::sync::Arc;
 
-use super::asked::{AskedRights, Authority};
+use super::asked::{AskedRights, Authority, TOPIC_CACHE_BYTES};
 use super::cache::{Action, Decisions, Key};
 use super::source::{Outcome, Source, Voucher};
 use super::{Login, Rights, Slow};
 use crate::hooks::{LoginRequest, Ruling, SharedHooks, TopicRequest};
-
-/// Room for some 100,000 decisions.
-const CACHE_BYTES: usize = 32 << 20;
 
 #[derive(Debug)]
 pub(super) struct HookSource {
@@ -19,7 +16,7 @@ pub(super) struct HookSource {
 
 impl HookSource {
     pub(super) fn new(hooks: SharedHooks) -> Self {
-        Self { decisions: Decisions::new(CACHE_BYTES, hooks.0.decision_lifetime()), hooks }
+        Self { decisions: Decisions::new(TOPIC_CACHE_BYTES, hooks.0.decision_lifetime()), hooks }
     }
 }
 

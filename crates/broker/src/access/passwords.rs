@@ -5,7 +5,7 @@ use std::path::Path;
 use super::files::{Faults, Users, stamp};
 use super::hash::PasswordHash;
 
-pub(crate) type Passwords = Users<PasswordHash>;
+pub(super) type Passwords = Users<PasswordHash>;
 
 pub(super) fn load(path: &Path) -> Result<Passwords, Faults> {
     Users::load("password_file", path, PasswordHash::parse)

@@ -1,6 +1,7 @@
 //! A configuration together with the files that it names. A reload replaces it whole.
 
 use std::collections::{BTreeSet, HashMap};
+use std::fmt::Display;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
@@ -22,7 +23,11 @@ use crate::config::{Config, Listener};
 pub(crate) struct LoadError(pub(crate) String);
 
 impl LoadError {
-    /// Every reader of a file words this the same way.
+    pub(crate) fn unreadable(option: &str, path: &Path, cause: impl Display) -> Self {
+        Self(format!("{option}: cannot read {}: {cause}", path.display()))
+    }
+
+    /// Every reader of a file words this as [`Self::unreadable`] does.
     pub(crate) fn is_failure_to_read(&self, path: &Path) -> bool {
         self.0.contains(&format!("cannot read {}: ", path.display()))
     }
@@ -69,7 +74,6 @@ impl Policy {
                 scram_users: scram_files.get(identity.scram_file.as_deref())?,
                 acl: acl_files.get(identity.acl_file.as_deref())?,
                 dynamic: dynamic_files.get(identity.dynamic_security_file.as_deref())?,
-                remote_sources: remote.sources(),
                 remote,
             }));
         }

@@ -67,7 +67,7 @@ impl Transport {
             .map(|(at, listener)| {
                 let earlier_tls = earlier.get(at).and_then(|earlier| earlier.tls.as_ref());
                 Ok(Self {
-                    proxy: super::proxy::Acceptor::load(listener)?,
+                    proxy: super::proxy::Acceptor::of(listener),
                     tls: super::tls::Acceptor::load(listener, earlier_tls)?,
                     websocket: super::websocket::Acceptor::load(listener)?,
                 })
@@ -99,7 +99,7 @@ impl Transport {
 
     pub(super) fn wrap(&self, mut stream: Stream) -> io::Result<Stream> {
         if let Some(proxy) = &self.proxy {
-            stream = Stream::Layer(proxy.accept(stream)?);
+            stream = Stream::Layer(proxy.accept(stream));
         }
         if let Some(tls) = &self.tls {
             stream = Stream::Layer(tls.accept(stream)?);

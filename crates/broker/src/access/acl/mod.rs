@@ -9,8 +9,6 @@ use std::fmt::{self, Debug};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use dunlin_codec::TopicFilter;
-
 use self::trie::{Access, DENY, Forest, Line, Names, NodeId, Piece, READ, Variable, WRITE};
 use super::files::{self, BadLine, Faults};
 use super::{Citation, Ground, Rights, Use, Verdict};
@@ -19,7 +17,7 @@ use crate::printable::Printable;
 /// Of `+`, `%u` and `%c` in one filter. It bounds the recursion of matching.
 const MAX_VARIABLES: usize = 256;
 
-pub(crate) struct Acl {
+pub(super) struct Acl {
     path: PathBuf,
     forest: Forest,
     /// The `topic` lines before the first `user` line.
@@ -35,7 +33,7 @@ impl Acl {
         Ok(Self { path: path.into(), ..files::load("acl_file", path, Self::parse)? })
     }
 
-    pub(crate) fn parse(text: &str) -> Result<Self, Vec<BadLine>> {
+    pub(super) fn parse(text: &str) -> Result<Self, Vec<BadLine>> {
         let mut forest = Forest::default();
         let (anonymous, patterns) = (forest.add_root(), forest.add_root());
         let mut acl = Self {
@@ -51,7 +49,7 @@ impl Acl {
         Ok(acl)
     }
 
-    pub(crate) fn rights(self: Arc<Self>, client_id: &str, user: Option<&str>) -> Arc<dyn Rights> {
+    pub(super) fn rights(self: Arc<Self>, client_id: &str, user: Option<&str>) -> Arc<dyn Rights> {
         let own = user.map_or(Some(self.anonymous), |name| self.users.get(name).copied());
         // Put into a pattern, such a name would be a wildcard. Mosquitto skips every pattern then.
         let is_plain = |name: &str| !name.contains(['+', '#']);
@@ -96,9 +94,7 @@ impl Acl {
                 ));
             }
         };
-        // Behind a slash, `$share/` is text like any other, as it is in this file.
-        TopicFilter::new(&format!("/{filter}"))
-            .map_err(|error| format!("`{}` is no topic filter: {error}", Printable(filter)))?;
+        files::check_filter(filter)?;
         let (stem, is_subtree) = match filter.strip_suffix("/#") {
             Some(stem) => (stem, true),
             None if filter == "#" => ("+", true),

@@ -7,12 +7,11 @@ use std::cmp::Reverse;
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use dunlin_codec::TopicFilter;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
 use super::{Action, Client, DynamicSecurity, Role, Roles};
-use crate::access::files::{MAX_FAULTS, User, stamp};
+use crate::access::files::{MAX_FAULTS, User, check_filter, stamp};
 use crate::access::hash::PasswordHash;
 use crate::access::passwords::Passwords;
 use crate::printable::Printable;
@@ -214,9 +213,7 @@ struct Resolver<'a> {
 impl<'a> Resolver<'a> {
     fn add_role(&mut self, RoleEntry { rolename, allowwildcardsubs, mut acls, .. }: RoleEntry) {
         for Rule { topic, .. } in &acls {
-            // Behind a slash, `$share/` is text like any other, as it is in this file.
-            if let Err(error) = TopicFilter::new(&format!("/{topic}")) {
-                let cause = format!("`{}` is no topic filter: {error}", Printable(topic));
+            if let Err(cause) = check_filter(topic) {
                 self.fault("role", &rolename, &cause);
             }
         }

@@ -15,15 +15,13 @@ use tokio::sync::Semaphore;
 
 use super::http;
 use super::link::{self, Failures, MAX_REQUESTS, Trust};
-use crate::access::asked::{AskedRights, Authority};
+use crate::access::asked::{AskedRights, Authority, TOPIC_CACHE_BYTES};
 use crate::access::cache::{Action, Decisions, Key};
 use crate::access::files::stamp;
 use crate::access::source::{Outcome, Source, Voucher};
 use crate::access::{LoadError, Login, Rights, Slow};
 use crate::config::{EndpointSettings, numbered_lines};
 
-/// Room for some 100,000 decisions.
-const TOPIC_CACHE_BYTES: usize = 32 << 20;
 /// Room for some 30,000 logins.
 const LOGIN_CACHE_BYTES: usize = 8 << 20;
 const MAX_ANSWER_BYTES: usize = 16 << 10;

@@ -25,8 +25,7 @@ pub(super) const MAX_REQUESTS: usize = 64;
 const MAX_FILE_BYTES: usize = 4 << 20;
 
 pub(super) fn read(option: &str, path: &Path) -> Result<String, LoadError> {
-    load_text(path, MAX_FILE_BYTES)
-        .map_err(|error| LoadError(format!("{option}: cannot read {}: {error}", path.display())))
+    load_text(path, MAX_FILE_BYTES).map_err(|error| LoadError::unreadable(option, path, error))
 }
 
 pub(super) fn unusable(option: &str, path: &Path, cause: impl Display) -> LoadError {

@@ -21,18 +21,12 @@ use crate::config::RemoteSettings;
 #[derive(Debug, Default)]
 pub(super) struct Remote {
     /// In the order in which they are asked.
-    sources: Vec<Arc<dyn Source>>,
+    pub(super) sources: Vec<Arc<dyn Source>>,
     /// What has been learnt from these two outlasts a reload that leaves their settings alone.
     #[cfg(feature = "identity-services")]
     tokens: Option<Arc<jwt::Tokens>>,
     #[cfg(feature = "identity-services")]
     endpoint: Option<Arc<endpoint::Endpoint>>,
-}
-
-impl Remote {
-    pub(super) fn sources(&self) -> Vec<Arc<dyn Source>> {
-        self.sources.clone()
-    }
 }
 
 /// `earlier` is what the listener had before a reload. No async runtime is current here.

@@ -8,7 +8,7 @@ use subtle::ConstantTimeEq;
 
 use crate::access::hash::{MAX_ROUNDS, cost};
 
-pub(crate) const METHOD: &str = "SCRAM-SHA-256";
+pub(in crate::access) const METHOD: &str = "SCRAM-SHA-256";
 /// What one SHA-512 can imitate for an unknown user.
 const MAX_SALT_BYTES: usize = 64;
 
@@ -16,7 +16,7 @@ pub(super) type Key = [u8; 32];
 
 /// It has no `Debug`, so that it cannot reach a log.
 #[derive(Clone)]
-pub(crate) struct Credential {
+pub(in crate::access) struct Credential {
     pub(super) rounds: NonZeroU32,
     pub(super) salt: Vec<u8>,
     stored_key: Key,
@@ -25,7 +25,7 @@ pub(crate) struct Credential {
 
 impl Credential {
     /// The password is taken as it is, without SASLprep.
-    pub(crate) fn new(password: &[u8], salt: &[u8], rounds: NonZeroU32) -> Self {
+    pub(in crate::access) fn new(password: &[u8], salt: &[u8], rounds: NonZeroU32) -> Self {
         let mut salted = Key::default();
         pbkdf2::derive(pbkdf2::PBKDF2_HMAC_SHA256, rounds, salt, password, &mut salted);
         let (stored_key, server_key) =
@@ -34,7 +34,7 @@ impl Credential {
     }
 
     /// The error repeats nothing of `text`.
-    pub(crate) fn parse(text: &str) -> Result<Self, String> {
+    pub(in crate::access) fn parse(text: &str) -> Result<Self, String> {
         let fields: Vec<_> = text.splitn(6, ['$', ':']).collect();
         let [METHOD, rounds, salt, stored_key, server_key] = fields[..] else {
             return Err(format!("expected USER:{METHOD}$ROUNDS:SALT$STOREDKEY:SERVERKEY"));
@@ -49,7 +49,7 @@ impl Credential {
         })
     }
 
-    pub(crate) fn encode(&self) -> String {
+    pub(in crate::access) fn encode(&self) -> String {
         let [salt, stored_key, server_key] =
             [&self.salt[..], &self.stored_key, &self.server_key].map(Base64::encode_string);
         format!("{METHOD}${}:{salt}${stored_key}:{server_key}", self.rounds)

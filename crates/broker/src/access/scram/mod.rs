@@ -11,7 +11,7 @@ use base64ct::{Base64, Encoding};
 use ring::rand::{SecureRandom, SystemRandom};
 
 use self::credential::decode_key;
-pub(crate) use self::credential::{Credential, METHOD};
+pub(super) use self::credential::{Credential, METHOD};
 use super::Refusal;
 use super::files::{Faults, Users};
 
@@ -19,7 +19,7 @@ use super::files::{Faults, Users};
 const MAX_MESSAGE_BYTES: usize = 1024;
 const NONCE_BYTES: usize = 24;
 
-pub(crate) type ScramUsers = Users<Credential>;
+pub(super) type ScramUsers = Users<Credential>;
 
 pub(super) fn load(path: &Path) -> Result<ScramUsers, Faults> {
     Users::load("scram_file", path, Credential::parse)

@@ -8,7 +8,6 @@ use std::net::SocketAddr;
 use self::header::{Client, MAX_HEADER_BYTES};
 use super::layer::{Layer, Transport};
 use super::stream::Stream;
-use crate::access::LoadError;
 use crate::config::{Listener, ProxyVersion};
 use crate::engine::Arrival;
 
@@ -21,17 +20,17 @@ pub(super) struct Acceptor {
 }
 
 impl Acceptor {
-    pub(super) fn load(listener: &Listener) -> Result<Option<Self>, LoadError> {
-        Ok(listener.web.proxy.map(|version| Self {
+    pub(super) fn of(listener: &Listener) -> Option<Self> {
+        listener.web.proxy.map(|version| Self {
             version,
             requires_tls: listener.web.proxy_requires_tls,
             takes_username: listener.takes_username_from_proxy(),
-        }))
+        })
     }
 
-    pub(super) fn accept(&self, below: Stream) -> io::Result<Box<dyn Layer>> {
+    pub(super) fn accept(&self, below: Stream) -> Box<dyn Layer> {
         let (phase, bytes, client) = (Phase::Header, Vec::new(), Client::default());
-        Ok(Box::new(Proxied { below, rules: *self, phase, bytes, client, is_drained: false }))
+        Box::new(Proxied { below, rules: *self, phase, bytes, client, is_drained: false })
     }
 
     fn admit(&self, client: &Client) -> Result<(), String> {

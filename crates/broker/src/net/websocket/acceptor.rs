@@ -20,9 +20,7 @@ impl Acceptor {
             return Ok(None);
         }
         if let Some(dir) = &settings.http_dir {
-            fs::read_dir(dir).map_err(|error| {
-                LoadError(format!("http_dir: cannot read {}: {error}", dir.display()))
-            })?;
+            fs::read_dir(dir).map_err(|error| LoadError::unreadable("http_dir", dir, error))?;
         }
         Ok(Some(Self(Arc::new(settings.clone()))))
     }
