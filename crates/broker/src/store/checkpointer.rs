@@ -91,13 +91,12 @@ impl Checkpointer {
         let (folded_bytes, has_more) = self.fold()?;
         self.review(now_ms, folded_bytes, false)?;
         let is_last = is_log_closed && !has_more;
-        let frees_a_segment = self.meta.place.segment > self.checkpoint.meta().place.segment;
         let is_tidy_time = now_ms >= self.checkpointed_at_ms + TIDY_MS;
         let is_due = if self.is_starved {
             now_ms >= self.checkpointed_at_ms + SPACE_POLL_MS
         } else {
             self.has_enough()
-                || (frees_a_segment && (is_log_starved || is_tidy_time))
+                || (self.would_free_a_segment() && (is_log_starved || is_tidy_time))
                 || self.urgent_checkpoint_ms().is_some_and(|due_ms| due_ms <= now_ms)
         };
         if is_due || is_last {
@@ -138,9 +137,7 @@ impl Checkpointer {
             }
             drop(state);
             folded_bytes += frame.records.len() as u64;
-            let adding = self.changes.add(&mut frame.records, self.sizes);
-            adding
-                .map_err(|error| StoreError::Internal(format!("a record is invalid ({error})")))?;
+            self.changes.add(&mut frame.records, self.sizes).map_err(StoreError::invalid_record)?;
             emptied = frame.records;
         }
     }
@@ -151,6 +148,10 @@ impl Checkpointer {
         self.logged_bytes >= self.sizes.checkpoint_bytes
             || self.changes.weight_bytes() >= self.sizes.checkpoint_bytes
             || self.changes.growth_bytes() > (free_bytes / 2).max(BLOCK_BYTES as u64)
+    }
+
+    fn would_free_a_segment(&self) -> bool {
+        self.meta.place.segment > self.checkpoint.meta().place.segment
     }
 
     /// When a read, or a publisher that is being refused, needs the changes written.
@@ -258,11 +259,11 @@ impl Checkpointer {
         if has_more {
             return Next::Now;
         }
-        let frees_a_segment = self.meta.place.segment > self.checkpoint.meta().place.segment;
         let due_ms = [
             self.urgent_checkpoint_ms(),
             self.hub.is_full().then_some(self.measured_at_ms + SPACE_POLL_MS),
-            (self.is_untidy || frees_a_segment).then_some(self.checkpointed_at_ms + TIDY_MS),
+            (self.is_untidy || self.would_free_a_segment())
+                .then_some(self.checkpointed_at_ms + TIDY_MS),
         ];
         match due_ms.into_iter().flatten().min() {
             Some(due_ms) if due_ms <= now_ms => Next::Now,

@@ -35,6 +35,11 @@ pub(crate) enum StoreError {
 }
 
 impl StoreError {
+    /// For records that this process has encoded.
+    pub(super) fn invalid_record(error: postcard::Error) -> Self {
+        Self::Internal(format!("a record is invalid ({error})"))
+    }
+
     pub(super) fn is_out_of_space(&self) -> bool {
         matches!(self, Self::Io { error, .. } if is_out_of_space(error))
     }

@@ -10,7 +10,7 @@ const PREFIX: &str = "Dunlin store, format ";
 
 /// Whether the file is there and sound. A newer format is an error.
 pub(super) fn verify(disk: &dyn Disk) -> Result<bool, StoreError> {
-    if !disk.names()?.iter().any(|name| name == FILE) {
+    if !disk.has(FILE)? {
         return Ok(false);
     }
     let read = || {

@@ -33,8 +33,7 @@ impl FirstContent<'_> {
 
     /// Adds the encoded records of one batch.
     pub(crate) fn add(&mut self, records: &[u8]) -> Result<(), StoreError> {
-        let adding = self.changes.add(&mut records.to_vec(), self.sizes);
-        adding.map_err(|error| StoreError::Internal(format!("a record is invalid ({error})")))?;
+        self.changes.add(&mut records.to_vec(), self.sizes).map_err(StoreError::invalid_record)?;
         if self.changes.weight_bytes() >= self.sizes.checkpoint_bytes {
             self.commit()
         } else {
@@ -107,10 +106,8 @@ pub(super) fn replay(
     damage: &mut Vec<Damage>,
 ) -> Result<(Changes, Meta), StoreError> {
     let mut meta = checkpoint.meta();
-    let first = segment_name(meta.place.segment);
-    if meta.has_log && !disk.names()?.contains(&first) {
-        let finding = "is missing, with whatever was logged in it".into();
-        damage.push(Damage { file: first, finding });
+    if meta.has_log && !disk.has(&segment_name(meta.place.segment))? {
+        damage.push(log::missing_segment(meta.place.segment));
     }
     let from = Some(meta.place).filter(|place| place.sequence > 0);
     let (mut changes, mut invalid) = (Changes::default(), Vec::new());

@@ -20,7 +20,7 @@ pub(super) struct Reserve {
 
 impl Reserve {
     pub(super) fn open(disk: &dyn Disk) -> Result<Self, StoreError> {
-        let exists = disk.names()?.iter().any(|name| name == FILE);
+        let exists = disk.has(FILE)?;
         let open = || {
             let file = if exists { disk.open(FILE) } else { disk.create(FILE) }?;
             // A copy of the folder may have made the file sparse.

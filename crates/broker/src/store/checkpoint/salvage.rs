@@ -17,7 +17,6 @@ use crate::store::error::StoreError;
 /// What a salvage kept and, as far as the sound rows tell, what it did not.
 #[derive(Debug, Default)]
 pub(in crate::store) struct Salvage {
-    pub(in crate::store) meta: Option<Meta>,
     sessions: u64,
     retained: u64,
     entries: u64,
@@ -49,7 +48,7 @@ impl Checkpoint {
             damaged.sound_rows(|key, value| copy.row(rows, key, value))?;
             copy.finish_session(rows)?;
             copy.finish_bodies(rows)?;
-            let found = copy.salvage.meta.unwrap_or_default();
+            let found = copy.meta.unwrap_or_default();
             let next_body = copy.holders.last_key_value().map_or(0, |(last, _)| last + 1);
             *meta = Meta { last_id: found.last_id.max(copy.last_id), next_body, ..found };
             Ok(())
@@ -171,6 +170,7 @@ fn first_after_gap(rows: &Snapshot, last: &[u8]) -> Result<Option<Vec<u8>>, Faul
 #[derive(Default)]
 struct Copier {
     salvage: Salvage,
+    meta: Option<Meta>,
     last_id: Id,
     /// Every body that has a piece, and its holders so far; `None` until it is known to be whole.
     holders: BTreeMap<u64, Option<u64>>,
@@ -189,7 +189,7 @@ struct CopiedSession {
 impl Copier {
     fn row(&mut self, rows: &mut RowsMut<'_>, key: Key<'_>, value: &[u8]) -> Result<(), Fault> {
         match key {
-            Key::Meta => self.salvage.meta = Some(decode(value)?),
+            Key::Meta => self.meta = Some(decode(value)?),
             Key::Piece { body, .. } => {
                 self.holders.insert(body, None);
                 rows.put_bytes(key, value)?;

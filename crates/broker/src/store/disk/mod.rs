@@ -63,6 +63,10 @@ impl dyn Disk + '_ {
         Ok(names)
     }
 
+    pub(super) fn has(&self, name: &str) -> Result<bool, StoreError> {
+        Ok(self.names()?.iter().any(|other| other == name))
+    }
+
     pub(super) fn open_file(&self, name: &str) -> Result<Arc<dyn DiskFile>, StoreError> {
         self.open(name).map_err(|error| self.error("open", name, error))
     }

@@ -7,7 +7,7 @@ mod segments;
 use serde::{Deserialize, Serialize};
 
 pub(super) use append::Appender;
-pub(super) use scan::scan;
+pub(super) use scan::{missing_segment, scan};
 pub(super) use segments::Segments;
 
 /// What a disk may tear as a whole, so that no two frames share one.

@@ -28,7 +28,7 @@ pub(in crate::store) fn scan(
     for &number in numbers.iter().filter(|&&number| number >= first) {
         let is_filled = scan.segment(disk, number)?;
         if is_filled && numbers.binary_search(&(number + 1)).is_err() {
-            scan.report(number + 1, "is missing, with whatever was logged in it".into());
+            scan.damage.push(missing_segment(number + 1));
         }
     }
     // Only one write can be torn, so with a later one begun, this one was whole once.
@@ -42,6 +42,11 @@ pub(in crate::store) fn scan(
         segment: numbers.last().map_or(first, |&last| last.max(first)) + 1,
         sequence: scan.expected.unwrap_or(1),
     })
+}
+
+pub(in crate::store) fn missing_segment(number: u64) -> Damage {
+    let finding = "is missing, with whatever was logged in it".into();
+    Damage { file: segment_name(number), finding }
 }
 
 struct Scan<'a, F> {
