@@ -1,6 +1,7 @@
 //! Listening sockets.
 
 use std::io::{self, ErrorKind};
+use std::iter;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, ToSocketAddrs};
 #[cfg(unix)]
 use std::path::{Path, PathBuf};
@@ -206,7 +207,10 @@ pub(crate) fn names_and_places(acceptors: &[Acceptor]) -> (Vec<String>, Vec<Stri
         if let Some(address) = all[0].address().filter(|_| names.contains(&name)) {
             name = format!("{name} at {}", address.ip());
         }
-        names.push(name);
+        // Listeners may differ in their interface alone.
+        let numbered = (2..).map(|number: u32| format!("{name} ({number})"));
+        let unused = iter::once(name.clone()).chain(numbered).find(|one| !names.contains(one));
+        names.push(unused.expect("they are endless"));
         places.push(Vec::from_iter(all.iter().map(Acceptor::place)).join(", "));
     }
     (names, places)
@@ -280,6 +284,18 @@ mod tests {
     use mio::{Events, Poll};
 
     use super::*;
+
+    /// As listeners have that differ only in `bind_interface`.
+    #[test]
+    fn listeners_with_the_same_address_have_different_names() {
+        let acceptors = [0, 1, 2, 3].map(|listener| {
+            let (socket, _) = bind_one((Ipv4Addr::LOCALHOST, 0).into(), None).unwrap();
+            let address = (Ipv4Addr::UNSPECIFIED, 1883).into();
+            Acceptor { listener, socket: Listening::Tcp { socket, address, nodelay: true } }
+        });
+        let ends = ["", " at 0.0.0.0", " at 0.0.0.0 (2)", " at 0.0.0.0 (3)"];
+        assert_eq!(names_and_places(&acceptors).0, ends.map(|end| format!("port 1883{end}")));
+    }
 
     /// With Nagle's algorithm, a small write waits for the peer's delayed acknowledgement.
     #[test]
