@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::time::{Instant, timeout, timeout_at};
+use tracing::warn;
 
 use super::acl::Acl;
 use super::dynamic::DynamicSecurity;
@@ -11,6 +12,7 @@ use super::passwords::Passwords;
 use super::remote::Remote;
 use super::rights::AllOf;
 use super::scram::{self, Conversation, ScramUsers};
+use super::seldom::Seldom;
 use super::service::Errand;
 use super::source::{Outcome, Source, Voucher};
 use super::{Admission, Exchange, Grant, Login, Refusal, RefusalKind, Rights, Secret, Slow};
@@ -30,6 +32,7 @@ pub(crate) struct Gate {
     pub(super) acl: Option<Arc<Acl>>,
     pub(super) dynamic: Option<Arc<DynamicSecurity>>,
     pub(super) remote: Arc<Remote>,
+    pub(super) lateness_warning: Seldom,
 }
 
 /// How a client got in, kept to judge it again after a reload. It is small and holds no secret.
@@ -159,8 +162,7 @@ impl Gate {
         login: &Login,
     ) -> Result<Grant, Refusal> {
         let login = &Arc::new(Login { password: login.data.clone(), ..login.clone() });
-        let mut inquiry =
-            Inquiry { login, deadline: Instant::now() + self.timeout, was_checked: false };
+        let mut inquiry = Inquiry::new(self, login);
         match inquiry.ask(std::slice::from_ref(source)).await? {
             Some(grant) if login.is_certified && grant.username != login.username => {
                 Err(Refusal::not_authorized("the certificate names another user"))
@@ -174,8 +176,7 @@ impl Gate {
         if login.is_certified {
             return Ok(grant(login, Origin::Certificate));
         }
-        let mut inquiry =
-            Inquiry { login, deadline: Instant::now() + self.timeout, was_checked: false };
+        let mut inquiry = Inquiry::new(self, login);
         if let Some(grant) = inquiry.ask(self.hooks.as_slice()).await? {
             return Ok(grant);
         }
@@ -184,12 +185,15 @@ impl Gate {
             self.password_lists().find_map(|(list, origin)| Some((list.get(name?)?, origin)));
         if let Some((user, origin)) = listed {
             return match (errand.verify(&user.credential, login).await, &login.password) {
+                (None, _) => Err(Refusal::abandoned()),
                 (_, None) => Err(Refusal::not_authorized("no password")),
-                (false, _) => Err(Refusal::not_authorized("wrong password")),
-                (true, _) => Ok(grant(login, origin(user.stamp))),
+                (Some(false), _) => Err(Refusal::not_authorized("wrong password")),
+                (Some(true), _) => Ok(grant(login, origin(user.stamp))),
             };
         }
-        let outcome = inquiry.ask(&self.remote.sources).await.transpose().unwrap_or_else(|| {
+        let verdict = inquiry.ask(&self.remote.sources).await.transpose();
+        let is_judged = verdict.is_some();
+        let outcome = verdict.unwrap_or_else(|| {
             self.check_unverified(login.username.as_deref(), inquiry.was_checked)?;
             Ok(grant(login, Origin::Unverified))
         });
@@ -197,7 +201,10 @@ impl Gate {
         if outcome.as_ref().is_err_and(|refusal| refusal.kind == RefusalKind::NotAuthorized)
             && let Some(decoy) = self.password_lists().find_map(|(list, _)| list.decoy(name?))
         {
-            errand.verify(decoy, login).await;
+            // Nor must the count of failures. But a guess that a service has refused always counts.
+            if errand.verify(decoy, login).await.is_none() && !is_judged {
+                return Err(Refusal::abandoned());
+            }
         }
         outcome
     }
@@ -212,14 +219,24 @@ impl Gate {
             let parts = self.rights_from_sources(client_id, username, &grant.proof);
             let asked = Arc::new(AllOf { parts, timeout: self.timeout }).ask_publish(topic);
             // Without an answer the client had better come again than run on without its will.
-            let refuse = |detail| Admission::Refused(Refusal::unavailable(detail));
             grant.may_keep_will = match timeout(self.timeout, asked).await {
                 Ok(Some(is_allowed)) => is_allowed,
-                Ok(None) => return refuse("the service that was asked about the will has failed"),
-                Err(_) => return refuse("no answer about the will within auth_timeout"),
+                Ok(None) => {
+                    let detail = "the service that was asked about the will has failed";
+                    return Admission::Refused(Refusal::unavailable(detail));
+                }
+                Err(_) => return Admission::Refused(self.refuse_as_late("about the will")),
             };
         }
         Admission::Granted(grant)
+    }
+
+    /// A source is dropped at the deadline, so it cannot warn of that as it does of its failures.
+    fn refuse_as_late(&self, which: &str) -> Refusal {
+        if self.lateness_warning.is_due() {
+            warn!("Logins are refused, since the answer {which} takes longer than auth_timeout.");
+        }
+        Refusal::unavailable(format!("no answer {which} within auth_timeout"))
     }
 
     fn check_unverified(&self, username: Option<&str>, was_checked: bool) -> Result<(), Refusal> {
@@ -293,13 +310,18 @@ fn grant(login: &Login, origin: Origin) -> Grant {
 
 /// One login on its way past the sources, which share one deadline.
 struct Inquiry<'a> {
+    gate: &'a Gate,
     login: &'a Arc<Login>,
     deadline: Instant,
     /// Whether a source that checks logins has passed this one on.
     was_checked: bool,
 }
 
-impl Inquiry<'_> {
+impl<'a> Inquiry<'a> {
+    fn new(gate: &'a Gate, login: &'a Arc<Login>) -> Self {
+        Self { gate, login, deadline: Instant::now() + gate.timeout, was_checked: false }
+    }
+
     async fn ask(&mut self, sources: &[Arc<dyn Source>]) -> Result<Option<Grant>, Refusal> {
         for source in sources {
             if !source.applies_to(self.login) {
@@ -312,10 +334,7 @@ impl Inquiry<'_> {
                 Ok(Outcome::Granted(voucher)) => return Ok(Some(self.redeem(name, voucher))),
                 Ok(Outcome::Refused(detail)) => return Err(Refusal::not_authorized(detail)),
                 Ok(Outcome::Unavailable(detail)) => return Err(Refusal::unavailable(detail)),
-                Err(_) => {
-                    let detail = format!("no answer from {name} within auth_timeout");
-                    return Err(Refusal::unavailable(detail));
-                }
+                Err(_) => return Err(self.gate.refuse_as_late(&format!("from {name}"))),
             }
         }
         Ok(None)

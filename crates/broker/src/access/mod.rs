@@ -116,6 +116,11 @@ impl Refusal {
         Self { kind: RefusalKind::NotAuthorized, detail: detail.into() }
     }
 
+    /// The client left before its credentials were checked, so this is no failed login.
+    fn abandoned() -> Self {
+        Self::unavailable("it has left")
+    }
+
     pub(crate) fn barred() -> Self {
         Self { kind: RefusalKind::Barred, detail: "max_failed_logins".into() }
     }

@@ -11,6 +11,7 @@ use super::dynamic::DynamicSecurity;
 use super::files::Faults;
 use super::hooks::HookSource;
 use super::remote::{self, Remote};
+use super::seldom::Seldom;
 use super::source::Source;
 use super::{Gate, passwords, scram};
 use crate::abuse::BanOrders;
@@ -75,6 +76,7 @@ impl Policy {
                 acl: acl_files.get(identity.acl_file.as_deref())?,
                 dynamic: dynamic_files.get(identity.dynamic_security_file.as_deref())?,
                 remote,
+                lateness_warning: Seldom::default(),
             }));
         }
         // The date is read once, so that a later step of the clock ends no ban.

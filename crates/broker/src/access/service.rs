@@ -5,7 +5,6 @@ use std::io;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::pin::pin;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::task::Poll;
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
@@ -141,8 +140,7 @@ impl Job {
         if self.asker.has_gone() {
             return;
         }
-        let errand =
-            Errand { hashing, warnings, asker: self.asker, has_skipped_hash: false.into() };
+        let errand = Errand { hashing, warnings, asker: self.asker };
         let failure = self.question.refuse(Refusal::not_authorized("the check panicked"));
         let answer = unless_panicking(self.question.answer(&errand)).await;
         drop(self.room);
@@ -157,8 +155,6 @@ pub(super) struct Errand {
     hashing: Handle,
     warnings: Arc<Warnings>,
     asker: Asker,
-    /// The asker had gone by then, so a refusal says nothing about its password.
-    has_skipped_hash: AtomicBool,
 }
 
 #[derive(Default)]
@@ -180,10 +176,10 @@ impl Errand {
             return Admission::Refused(Refusal::barred());
         };
         if self.asker.has_gone() {
-            return Admission::Refused(Refusal::unavailable("it has left"));
+            return Admission::Refused(Refusal::abandoned());
         }
         let admission = check.await;
-        if admission.is_failed_login() && !self.has_skipped_hash.load(Ordering::Relaxed) {
+        if admission.is_failed_login() {
             attempt.fail();
         }
         admission
@@ -191,15 +187,15 @@ impl Errand {
 
     /// Waits for a hashing thread without a deadline. If a queue of logins timed out, its clients
     /// would only join it again, and the work done for them would be lost.
-    pub(super) async fn verify(&self, hash: &PasswordHash, login: &Arc<Login>) -> bool {
+    ///
+    /// `None` if the asker has gone by then, which spares the hash.
+    pub(super) async fn verify(&self, hash: &PasswordHash, login: &Arc<Login>) -> Option<bool> {
         let (hash, login, asker) = (hash.clone(), login.clone(), self.asker.clone());
         let verify = move || {
             let password = login.password.as_ref().map_or(&[][..], |password| &password.0);
             (!asker.has_gone()).then(|| hash.verify(password))
         };
-        let is_right = self.hashing.spawn_blocking(verify).await.unwrap_or(Some(false));
-        self.has_skipped_hash.store(is_right.is_none(), Ordering::Relaxed);
-        is_right.unwrap_or(false)
+        self.hashing.spawn_blocking(verify).await.unwrap_or(Some(false))
     }
 }
 

@@ -2,6 +2,7 @@
 
 use std::sync::mpsc;
 
+use dunlin_broker::PasswordScheme;
 use rustls::NamedGroup;
 use rustls::server::Acceptor;
 
@@ -124,6 +125,45 @@ fn a_slow_endpoint_holds_up_nobody_else() {
         .send_message(&message("t", ""))
         .take(message("t", ""));
     Rig::start(&for_logins(&web, "auth_timeout 1")).refuse("slow", "", UNAVAILABLE, "auth_timeout");
+}
+
+#[test]
+fn logins_that_time_out_earn_one_warning_together() {
+    let web = Web::start(Reply::Silence);
+    for option in ["auth_http_login_url", "auth_http_topic_url"] {
+        let rig =
+            Rig::start(&format!("allow_anonymous true\nauth_timeout 1\n{option} {}", web.url));
+        let with_will =
+            |id| rig.connect(V5, &format!("MQTT 86 0000 {{}} '{id}' {{}} 't' '' 'ada'"));
+        for mut client in ["a", "b", "c"].map(with_will) {
+            client.expect_refused(UNAVAILABLE);
+        }
+        assert_eq!(rig.count_lines("Logins are refused"), 1, "{option}");
+    }
+}
+
+#[test]
+fn a_guess_that_the_endpoint_refuses_counts_although_its_client_has_left() {
+    const BARRED: u8 = 0x9F;
+    let (web, (asked, question), (release, released)) =
+        (Web::start(Reply::HangUp), mpsc::channel(), mpsc::channel::<()>());
+    web.script(move |request| {
+        _ = asked.send(());
+        _ = released.recv();
+        allow(request["password"] == "right")
+    });
+    // Beside a password file, a refusal also takes the time of a hash.
+    let hash = PasswordScheme::Sha512.hash(b"secret", None).unwrap();
+    let passwords = File::new(format!("bob:{hash}"));
+    let more = format!("password_file {passwords}\nmax_failed_logins 1\nfailed_login_window 3600");
+    let rig = Rig::start(&for_logins(&web, &more));
+
+    let guesser = rig.knock("guesser", "ada", "wrong");
+    question.recv().unwrap();
+    drop(guesser);
+    rig.await_line("disconnected");
+    drop(release);
+    rig.knock("c", "ada", "right").expect_refused(BARRED);
 }
 
 #[test]

@@ -102,6 +102,11 @@ impl Rig {
         assert!(line.contains(why), "{line:?} lacks {why:?}");
     }
 
+    #[track_caller]
+    pub(crate) fn await_line(&self, text: &str) {
+        self.log.await_line(text);
+    }
+
     pub(crate) fn count_lines(&self, text: &str) -> usize {
         self.log.lines().iter().filter(|line| line.contains(text)).count()
     }
