@@ -121,8 +121,10 @@ impl Subscription {
     #[inline]
     fn next_of_batch(&mut self) -> Option<Message> {
         let Delivery { mut message, ticket } = self.batch.pop_front()?;
-        message.owed = ticket
-            .map(|ticket| Arc::new(OwedAck::new(&self.owner.shared, ticket, message.body.clone())));
+        if let Some(ticket) = ticket {
+            let owed = OwedAck::new(&self.owner.shared, ticket, message.body.clone());
+            message.owed = Some(Arc::new(owed));
+        }
         Some(message)
     }
 }

@@ -50,7 +50,7 @@ pub(super) struct IncomingAliases(HashMap<u16, Box<[u8]>>);
 
 impl IncomingAliases {
     /// The topic of a message. [MQTT5-3.3.2-10]
-    #[inline]
+    #[inline(always)]
     pub(super) fn resolve<'a>(
         &'a mut self,
         publish: &codec::Publish<'a>,
@@ -62,6 +62,14 @@ impl IncomingAliases {
         {
             return Ok(topic);
         }
+        self.resolve_any(publish, maximum)
+    }
+
+    fn resolve_any<'a>(
+        &'a mut self,
+        publish: &codec::Publish<'a>,
+        maximum: u16,
+    ) -> Result<TopicName<'a>, Violation> {
         let unknown = Violation::new("a Topic Alias that stands for no topic");
         let Some(alias) = find!(publish.properties, TopicAlias) else {
             return publish.topic.ok_or(unknown);

@@ -152,12 +152,10 @@ impl Session {
         if targets.is_empty() {
             targets.extend(&self.streams.catch_alls);
         }
-        match targets.split_last() {
-            Some((&last, others)) => {
-                others.iter().for_each(|&key| self.deliver(key, message.clone()));
-                self.deliver(last, message);
-            }
-            None => self.park(message),
+        match targets[..] {
+            [] => self.park(message),
+            [only] => self.deliver(only, message),
+            _ => targets.iter().for_each(|&key| self.deliver(key, message.clone())),
         }
         self.streams.targets = targets;
     }

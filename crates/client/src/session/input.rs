@@ -106,7 +106,7 @@ impl Session {
                 return self.handle_rare(header, frame, now).map(|()| frame.len());
             }
             PacketType::Publish => {
-                let publish = codec::Publish::decode(header, frame, version);
+                let publish = codec::Publish::decode_from_server(header, frame, version);
                 let publish = publish.map_err(|error| self.malformed(error))?;
                 self.output.observe(Direction::Received, &Packet::Publish(publish));
                 self.on_publish(&publish)

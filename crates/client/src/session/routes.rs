@@ -1,5 +1,6 @@
 //! Which streams a topic belongs to.
 
+use std::collections::hash_map::Entry;
 use std::hash::{BuildHasher, Hasher};
 
 use dunlin_codec::{Properties, Property, TopicFilter, topic_matches};
@@ -7,6 +8,9 @@ use foldhash::HashMap;
 use foldhash::fast::RandomState;
 
 use super::StreamKey;
+
+/// Comparing a topic with this many filters costs about as much as one look-up.
+const MAX_UNFILED: usize = 3;
 
 /// One filter, which is one subscription at the server however many streams have it.
 pub(super) struct Route {
@@ -21,16 +25,27 @@ pub(super) struct Route {
 }
 
 impl Route {
+    fn new(filter: &str, stream: StreamKey) -> Self {
+        let pattern = parse(filter).pattern();
+        let (pattern_start, shape) = (filter.len() - pattern.len(), Shape::of(pattern));
+        Self { filter: filter.into(), pattern_start, shape, streams: vec![stream], ids: [0; 2] }
+    }
+
     pub(super) fn identify(&mut self, id: u32) {
         if self.ids[0] != id {
             self.ids = [id, self.ids[0]];
         }
     }
 
-    #[inline]
+    #[inline(always)]
+    fn pattern(&self) -> &[u8] {
+        &self.filter.as_bytes()[self.pattern_start..]
+    }
+
+    #[inline(always)]
     fn matches(&self, topic: &[u8]) -> bool {
-        let pattern = &self.filter.as_bytes()[self.pattern_start..];
-        let ((prefix, wildcards), (start, rest)) = (self.shape.cut(pattern), self.shape.cut(topic));
+        let (prefix, wildcards) = self.shape.cut(self.pattern());
+        let (start, rest) = self.shape.cut(topic);
         prefix == start
             && match wildcards {
                 b"" => true,
@@ -88,9 +103,11 @@ impl Shape {
 /// A topic costs one look-up for each shape, however many routes there are.
 #[derive(Default)]
 pub(super) struct Routes {
+    /// The first few, which are compared with every topic.
+    unfiled: Vec<Route>,
     by_key: HashMap<u64, Vec<Route>>,
     keys: RandomState,
-    /// With the number of routes that have each.
+    /// Those of `by_key`, with the number of routes that have each.
     shapes: Vec<(Shape, usize)>,
 }
 
@@ -99,52 +116,59 @@ pub(super) fn parse(filter: &str) -> TopicFilter<'_> {
 }
 
 impl Routes {
-    fn place_of(&self, filter: &str) -> (Shape, u64) {
+    fn key_of(&self, filter: &str) -> u64 {
         let pattern = parse(filter).pattern();
-        let shape = Shape::of(pattern);
-        (shape, shape.key(pattern.as_bytes(), &self.keys))
+        Shape::of(pattern).key(pattern.as_bytes(), &self.keys)
     }
 
     pub(super) fn add(&mut self, filter: &str, stream: StreamKey) {
-        if let Some(route) = self.get(filter) {
-            if !route.streams.contains(&stream) {
-                route.streams.push(stream);
+        let route = Route::new(filter, stream);
+        let key = route.shape.key(route.pattern(), &self.keys);
+        if let Some(known) = self.get_at(key, filter) {
+            if !known.streams.contains(&stream) {
+                known.streams.push(stream);
             }
-            return;
+        } else if self.unfiled.len() < MAX_UNFILED {
+            self.unfiled.push(route);
+        } else {
+            match self.shapes.iter_mut().find(|(shape, _)| *shape == route.shape) {
+                Some((_, routes)) => *routes += 1,
+                None => self.shapes.push((route.shape, 1)),
+            }
+            self.by_key.entry(key).or_default().push(route);
         }
-        let (shape, key) = self.place_of(filter);
-        match self.shapes.iter_mut().find(|(other, _)| *other == shape) {
-            Some((_, routes)) => *routes += 1,
-            None => self.shapes.push((shape, 1)),
-        }
-        let (pattern_start, streams) = (filter.len() - parse(filter).pattern().len(), vec![stream]);
-        let route = Route { filter: filter.into(), pattern_start, shape, streams, ids: [0; 2] };
-        self.by_key.entry(key).or_default().push(route);
     }
 
     pub(super) fn get(&mut self, filter: &str) -> Option<&mut Route> {
-        let (_, key) = self.place_of(filter);
-        self.by_key.get_mut(&key)?.iter_mut().find(|route| *route.filter == *filter)
+        self.get_at(self.key_of(filter), filter)
+    }
+
+    fn get_at(&mut self, key: u64, filter: &str) -> Option<&mut Route> {
+        let filed = self.by_key.get_mut(&key).into_iter().flatten();
+        self.unfiled.iter_mut().chain(filed).find(|route| *route.filter == *filter)
     }
 
     /// Returns whether that was the filter's last stream.
     pub(super) fn remove(&mut self, filter: &str, stream: StreamKey) -> bool {
-        let Some(route) = self.get(filter) else { return false };
+        let key = self.key_of(filter);
+        let Some(route) = self.get_at(key, filter) else { return false };
         route.streams.retain(|&other| other != stream);
         if !route.streams.is_empty() {
             return false;
         }
-        let (shape, key) = self.place_of(filter);
-        if let Some(routes) = self.by_key.get_mut(&key) {
-            routes.retain(|route| !route.streams.is_empty());
-            if routes.is_empty() {
-                self.by_key.remove(&key);
+        let shape = route.shape;
+        if let Some(at) = self.unfiled.iter().position(|route| route.streams.is_empty()) {
+            self.unfiled.swap_remove(at);
+        } else if let Entry::Occupied(mut routes) = self.by_key.entry(key) {
+            routes.get_mut().retain(|route| !route.streams.is_empty());
+            if routes.get().is_empty() {
+                routes.remove();
             }
+            self.shapes.retain_mut(|(other, routes)| {
+                *routes -= usize::from(*other == shape);
+                *routes > 0
+            });
         }
-        self.shapes.retain_mut(|(other, routes)| {
-            *routes -= usize::from(*other == shape);
-            *routes > 0
-        });
         true
     }
 
@@ -162,7 +186,10 @@ impl Routes {
         let mut routes = 0;
         self.each_match(topic, |route| {
             routes += 1;
-            route.streams.iter().for_each(|&stream| streams.push(stream));
+            match route.streams[..] {
+                [only] => streams.push(only),
+                _ => streams.extend(&route.streams),
+            }
         });
         if routes > 1 {
             self.narrow(topic, properties, streams);
@@ -187,6 +214,11 @@ impl Routes {
 
     #[inline(always)]
     fn each_match(&self, topic: &[u8], mut visit: impl FnMut(&Route)) {
+        for route in &self.unfiled {
+            if route.matches(topic) {
+                visit(route);
+            }
+        }
         for &(shape, _) in &self.shapes {
             for route in
                 self.by_key.get(&shape.key(topic, &self.keys)).map_or(&[][..], Vec::as_slice)
@@ -238,6 +270,19 @@ mod tests {
     fn filters_that_differ_only_after_a_wildcard_are_filed_apart() {
         let mut routes = Routes::default();
         (0..100).for_each(|n| routes.add(&format!("plant/+/pump-{n}/#"), StreamKey::default()));
-        assert_eq!((routes.shapes.len(), routes.by_key.len()), (1, 100));
+        assert_eq!((routes.shapes.len(), routes.by_key.len()), (1, 100 - MAX_UNFILED));
+    }
+
+    #[test]
+    fn a_filter_keeps_its_one_route_while_others_come_and_go() {
+        let (mut routes, stream) = (Routes::default(), StreamKey::default());
+        let filters: Vec<_> = (0..2 * MAX_UNFILED).map(|n| format!("{n}/#")).collect();
+        filters.iter().for_each(|filter| routes.add(filter, stream));
+        for (gone, filter) in filters.iter().enumerate() {
+            filters[gone..].iter().for_each(|filter| routes.add(filter, stream));
+            assert!(routes.remove(filter, stream));
+            assert!(routes.get(filter).is_none());
+        }
+        assert!(routes.unfiled.is_empty() && routes.by_key.is_empty() && routes.shapes.is_empty());
     }
 }

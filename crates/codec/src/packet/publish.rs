@@ -45,7 +45,23 @@ impl<'a> Publish<'a> {
         frame: &'a [u8],
         version: Version,
     ) -> Result<Self, DecodeError> {
-        match Self::decode_ordinary(header, frame, version) {
+        match Self::decode_ordinary::<false>(header, frame, version) {
+            Some(publish) => Ok(publish),
+            None => Self::decode_any(header, frame, version),
+        }
+    }
+
+    /// For `dunlin-client` alone. It does what [`decode`](Self::decode) does, and is also quick
+    /// with a lone Subscription Identifier, which most of a client's messages have and none of a
+    /// server's.
+    #[doc(hidden)]
+    #[inline(always)]
+    pub fn decode_from_server(
+        header: FixedHeader,
+        frame: &'a [u8],
+        version: Version,
+    ) -> Result<Self, DecodeError> {
+        match Self::decode_ordinary::<true>(header, frame, version) {
             Some(publish) => Ok(publish),
             None => Self::decode_any(header, frame, version),
         }
@@ -54,7 +70,11 @@ impl<'a> Publish<'a> {
     /// A shortcut for a valid packet with an ASCII topic and no properties. It refuses nothing: all
     /// else goes to `decode_any`, and a test holds the two to the same results.
     #[inline(always)]
-    fn decode_ordinary(header: FixedHeader, frame: &'a [u8], version: Version) -> Option<Self> {
+    fn decode_ordinary<const TAKES_SUBSCRIPTION_ID: bool>(
+        header: FixedHeader,
+        frame: &'a [u8],
+        version: Version,
+    ) -> Option<Self> {
         if header.packet_type() != PacketType::Publish {
             return None;
         }
@@ -70,6 +90,12 @@ impl<'a> Publish<'a> {
             let (packet_id, rest) = rest.split_first_chunk()?;
             (qos, Some(PacketId::new(u16::from_be_bytes(*packet_id))?), rest)
         };
+        if TAKES_SUBSCRIPTION_ID
+            && version == Version::V5
+            && let Some((properties, payload)) = Properties::split_lone_subscription_id(rest)
+        {
+            return Some(Self { dup, qos, retain, topic, packet_id, properties, payload });
+        }
         let payload = if version == Version::V5 { rest.strip_prefix(&[0])? } else { rest };
         Some(Self { dup, qos, retain, topic, packet_id, properties: Properties::EMPTY, payload })
     }

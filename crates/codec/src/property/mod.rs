@@ -11,6 +11,7 @@ pub(crate) use id::{Owner, PropertyId};
 pub use value::Property;
 
 use crate::error::Field;
+use crate::wire::varint::CONTINUES;
 use crate::wire::{Reader, Sink};
 use crate::{DecodeError, DecodeErrorKind as Kind, EncodeError, Version};
 
@@ -71,6 +72,21 @@ impl<'a> Properties<'a> {
         };
         reader.section(len);
         Ok(properties)
+    }
+
+    /// If `bytes` start with a Property Length and a list of one valid Subscription Identifier of
+    /// up to three bytes, returns the list and what follows it.
+    #[inline(always)]
+    pub(crate) fn split_lone_subscription_id(bytes: &'a [u8]) -> Option<(Self, &'a [u8])> {
+        const ID: u8 = PropertyId::SubscriptionIdentifier as u8;
+        // A last byte of zero would be padding, or the identifier 0.
+        let (list, rest) = match bytes {
+            [2, ID, 1..CONTINUES, ..] => bytes[1..].split_at(2),
+            [3, ID, (CONTINUES..), 1..CONTINUES, ..] => bytes[1..].split_at(3),
+            [4, ID, (CONTINUES..), (CONTINUES..), 1..CONTINUES, ..] => bytes[1..].split_at(4),
+            _ => return None,
+        };
+        Some((Self(list), rest))
     }
 
     /// Returns the properties and how many bytes they take together with their length.

@@ -41,9 +41,11 @@ fn check_any_input(input: &[u8], version: Version) {
 /// The decoders for one type have shortcuts that the general one lacks, and must not differ from it.
 fn check_shortcuts(input: &[u8], version: Version) {
     let Ok(Some(header)) = FixedHeader::parse(input) else { return };
+    let publish = Publish::decode(header, input, version);
+    assert_eq!(Publish::decode_from_server(header, input, version), publish, "{input:02X?}");
     let ack = Ack::decode(header, input, version);
     let by_type = match header.packet_type() {
-        PacketType::Publish => Publish::decode(header, input, version).map(Packet::Publish),
+        PacketType::Publish => publish.map(Packet::Publish),
         PacketType::PubAck => ack.map(Packet::PubAck),
         PacketType::PubRec => ack.map(Packet::PubRec),
         PacketType::PubRel => ack.map(Packet::PubRel),
@@ -75,6 +77,20 @@ fn shortcuts_change_nothing_under_any_first_byte() {
         for first in 0..=255 {
             for version in VERSIONS {
                 check_shortcuts(&bytes(&format!("{first:02X} {rest}")), version);
+            }
+        }
+    }
+}
+
+#[test]
+fn shortcuts_change_nothing_around_a_subscription_identifier() {
+    const EDGES: [u8; 4] = [0x00, 0x01, 0x7F, 0x80];
+    for digits in 0..=u8::MAX {
+        let value = [0, 2, 4, 6].map(|shift| EDGES[usize::from(digits >> shift & 3)]);
+        for (announced, present) in (0..=6).flat_map(|len| (0..=4).map(move |n| (len, n))) {
+            let body = [&b"\0\x01t"[..], &[announced, 0x0B], &value[..present]].concat();
+            for version in VERSIONS {
+                check_shortcuts(&[&[0x30, body.len() as u8], &body[..]].concat(), version);
             }
         }
     }
