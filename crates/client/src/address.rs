@@ -7,6 +7,8 @@ use std::str::FromStr;
 use http::Uri;
 use percent_encoding::percent_decode_str;
 
+use crate::Credentials;
+
 /// Where most brokers, and all that tell paths apart, serve WebSocket.
 const DEFAULT_WEBSOCKET_PATH: &str = "/mqtt";
 
@@ -31,7 +33,7 @@ const DEFAULT_WEBSOCKET_PATH: &str = "/mqtt";
 #[derive(Clone, PartialEq, Eq)]
 pub struct Address {
     pub(crate) place: Place,
-    login: Login,
+    pub(crate) credentials: Credentials,
 }
 
 #[derive(Clone, PartialEq, Eq)]
@@ -45,12 +47,6 @@ pub(crate) struct Endpoint {
     /// An IPv6 address has no brackets.
     pub(crate) host: String,
     pub(crate) port: u16,
-}
-
-#[derive(Clone, Default, PartialEq, Eq)]
-pub(crate) struct Login {
-    pub(crate) user: Option<String>,
-    pub(crate) password: Option<Vec<u8>>,
 }
 
 /// Why a text is not an address. It does not repeat the text, which may hold a password.
@@ -81,12 +77,12 @@ impl Address {
 
     /// As `unix://`.
     pub fn unix(path: impl Into<PathBuf>) -> Self {
-        Self { place: Place::Unix(path.into()), login: Login::default() }
+        Self { place: Place::Unix(path.into()), credentials: Credentials::default() }
     }
 
     fn network(host: String, port: u16, has_tls: bool, websocket_path: Option<String>) -> Self {
         let place = Place::Network { endpoint: Endpoint::new(host, port), has_tls, websocket_path };
-        Self { place, login: Login::default() }
+        Self { place, credentials: Credentials::default() }
     }
 
     /// The name or IP address, without brackets. A Unix socket has none.
@@ -102,10 +98,6 @@ impl Address {
     /// The path of a Unix socket.
     pub fn socket_path(&self) -> Option<&Path> {
         if let Place::Unix(path) = &self.place { Some(path) } else { None }
-    }
-
-    pub(crate) fn credentials(&self) -> (Option<&str>, Option<&[u8]>) {
-        (self.login.user.as_deref(), self.login.password.as_deref())
     }
 
     fn endpoint(&self) -> Option<&Endpoint> {
@@ -132,7 +124,7 @@ impl FromStr for Address {
                 ));
             }
         };
-        let Url { endpoint, login, target } = Url::parse(text, default_port)?;
+        let Url { endpoint, credentials, target } = Url::parse(text, default_port)?;
         let websocket_path = match &*target {
             _ if is_websocket && target.starts_with('/') => Some(target),
             _ if is_websocket => Some(format!("{DEFAULT_WEBSOCKET_PATH}{target}")),
@@ -143,7 +135,7 @@ impl FromStr for Address {
                 ));
             }
         };
-        Ok(Self { place: Place::Network { endpoint, has_tls, websocket_path }, login })
+        Ok(Self { place: Place::Network { endpoint, has_tls, websocket_path }, credentials })
     }
 }
 
@@ -188,7 +180,7 @@ impl fmt::Display for Endpoint {
 /// What follows the scheme in the URL of a broker or a proxy.
 pub(crate) struct Url {
     pub(crate) endpoint: Endpoint,
-    pub(crate) login: Login,
+    pub(crate) credentials: Credentials,
     /// The path and the query, as they were written.
     pub(crate) target: String,
 }
@@ -212,14 +204,14 @@ impl Url {
         let (user, password) = user_info
             .split_once(':')
             .map_or((user_info, None), |(user, password)| (user, Some(password)));
-        let login = Login {
-            user: Some(decode_text(user)?).filter(|user| !user.is_empty()),
+        let credentials = Credentials {
+            username: Some(decode_text(user)?).filter(|user| !user.is_empty()),
             password: password.map(|password| percent_decode_str(password).collect()),
         };
         let start = uri.scheme_str().map_or(0, |scheme| scheme.len() + "://".len())
             + authority.as_str().len();
         let endpoint = Endpoint::new(decode_text(authority.host())?, port);
-        Ok(Self { endpoint, login, target: text[start..].to_owned() })
+        Ok(Self { endpoint, credentials, target: text[start..].to_owned() })
     }
 }
 
@@ -251,10 +243,10 @@ mod tests {
     #[test]
     fn secrets_are_decoded_and_never_printed() {
         let address: Address = "wss://m%C3%A4x:a:%40%FF@broker/in?token=b".parse().unwrap();
-        assert_eq!(address.credentials(), (Some("mäx"), Some(&b"a:@\xFF"[..])));
+        assert_eq!(address.credentials, Credentials::new("mäx", b"a:@\xFF"));
         assert_eq!(format!("{address:?}"), "Address(wss://broker:443/in)");
         let address: Address = "mqtt://:token@broker".parse().unwrap();
-        assert_eq!(address.credentials(), (None, Some(&b"token"[..])));
+        assert_eq!(address.credentials, Credentials::password("token"));
         assert_eq!(Address::tcp("a\nb", 1).to_string(), r"mqtt://a\nb:1");
     }
 

@@ -1,12 +1,12 @@
 //! Credentials, and the extended authentication of 5.0.
 
 use std::fmt;
-use std::pin::Pin;
+
+use futures_core::future::BoxFuture;
 
 /// Why credentials could not be had, or a server's proof was not accepted.
 pub type AuthError = Box<dyn std::error::Error + Send + Sync>;
 
-pub(crate) type BoxFuture<'a, T> = Pin<Box<dyn Future<Output = T> + Send + 'a>>;
 pub(crate) type CredentialSource =
     Box<dyn FnMut() -> BoxFuture<'static, Result<Credentials, AuthError>> + Send>;
 

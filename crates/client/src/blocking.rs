@@ -48,7 +48,7 @@ impl Client {
                 let shared = client.as_ref().ok().map(|client| Arc::clone(&client.owner.shared));
                 let _ = sender.send(client);
                 if let Some(shared) = shared {
-                    shared.until(&shared.status, |session| session.ended().map(drop)).await;
+                    shared.ended().await;
                 }
             }),
         };

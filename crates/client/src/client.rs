@@ -244,8 +244,7 @@ impl Client {
     /// Waits until the client has ended and let go of its store, and returns why:
     /// [`Error::Closed`] after a clean disconnect. Cancel-safe.
     pub async fn closed(&self) -> Error {
-        let shared = self.shared();
-        shared.until(&shared.status, |session| session.ended().cloned()).await
+        self.shared().ended().await
     }
 
     /// The events from now on. [`Builder::events`] has them from the start.
@@ -283,7 +282,7 @@ impl Drop for Expected<'_> {
 }
 
 /// Goes to the back of the run queue. tokio's own `yield_now` would poll the sockets as well.
-pub(crate) async fn yield_once() {
+async fn yield_once() {
     let mut yielded = false;
     poll_fn(|context| {
         if std::mem::replace(&mut yielded, true) {

@@ -2,9 +2,10 @@
 
 use std::time::Duration;
 
-use dunlin_codec::{self as codec, Packet, Properties, Property, ReasonCode, Version};
+use dunlin_codec::{self as codec, Packet, Properties, Property, ReasonCode};
 
 use crate::Error;
+use crate::error::check_packet;
 use crate::properties::PropertyList;
 
 /// Long enough to flush a full queue over a poor link, and short enough for a service manager.
@@ -56,7 +57,7 @@ impl Disconnect {
     pub(crate) fn check(&self) -> Result<(), Error> {
         let packet =
             codec::Disconnect { reason: self.reason, properties: self.properties.checked()? };
-        Packet::Disconnect(packet).encode(Version::V5, &mut Vec::new()).map_err(Error::invalid)
+        check_packet(Packet::Disconnect(packet))
     }
 }
 

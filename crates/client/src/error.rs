@@ -4,7 +4,7 @@ use std::fmt::Display;
 use std::io;
 use std::sync::Arc;
 
-use dunlin_codec::ReasonCode;
+use dunlin_codec::{Packet, ReasonCode, Version};
 
 use crate::{AddressError, Outcome, TransportError};
 
@@ -91,4 +91,9 @@ impl Error {
     pub(crate) fn authentication(cause: crate::AuthError) -> Self {
         Self::Authentication(cause.into())
     }
+}
+
+/// Has the codec judge a packet in 5.0, which leaves nothing of it out.
+pub(crate) fn check_packet(packet: Packet<'_>) -> Result<(), Error> {
+    packet.encode(Version::V5, &mut Vec::new()).map_err(Error::invalid)
 }

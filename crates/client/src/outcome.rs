@@ -3,7 +3,10 @@
 use std::sync::Arc;
 use std::{fmt, slice};
 
-use dunlin_codec::{Properties, PropertiesBuf, Property, ReasonCode};
+use dunlin_codec::{Properties, PropertiesBuf, ReasonCode};
+
+use crate::Error;
+use crate::properties::find;
 
 /// The reason codes and properties of an acknowledgement, a refusal or a DISCONNECT.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -54,17 +57,14 @@ impl Outcome {
 
     /// The server's explanation. It may hold control characters.
     pub fn reason_string(&self) -> Option<&str> {
-        self.properties().iter().find_map(|property| match property {
-            Property::ReasonString(text) => Some(text),
-            _ => None,
-        })
+        find!(self.properties(), ReasonString)
     }
 
     /// An error if nothing that was asked for succeeded.
     #[inline]
-    pub(crate) fn into_result(self) -> Result<Self, crate::Error> {
+    pub(crate) fn into_result(self) -> Result<Self, Error> {
         if self.reason.is_error() && self.reasons().iter().all(|reason| reason.is_error()) {
-            return Err(crate::Error::Rejected(self));
+            return Err(Error::Rejected(self));
         }
         Ok(self)
     }

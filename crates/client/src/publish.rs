@@ -1,7 +1,8 @@
 //! A message to send.
 
-use dunlin_codec::{self as codec, Packet, Properties, Property, QoS, TopicName, Version};
+use dunlin_codec::{self as codec, Packet, Properties, Property, QoS, TopicName};
 
+use crate::error::check_packet;
 use crate::properties::{PropertyList, find};
 use crate::{Error, Message};
 
@@ -111,7 +112,7 @@ fn check_properties(topic: TopicName<'_>, properties: Properties<'_>) -> Result<
         properties,
         payload: &[],
     };
-    Packet::Publish(bare).encode(Version::V5, &mut Vec::new()).map_err(Error::invalid)
+    check_packet(Packet::Publish(bare))
 }
 
 /// A received message as it is passed on: without the Topic Alias and the Subscription Identifiers,

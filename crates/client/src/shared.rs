@@ -44,6 +44,11 @@ impl Shared {
             signalled.await;
         }
     }
+
+    /// Waits for the end of the client, and returns its cause.
+    pub(crate) async fn ended(&self) -> Error {
+        self.until(&self.status, |session| session.ended().cloned()).await
+    }
 }
 
 /// The locked session. Those whom it has news for are woken after the lock is released, so that

@@ -4,10 +4,11 @@ use std::slice;
 
 use dunlin_codec::{
     self as codec, Packet, PacketId, Properties, Property, QoS, RetainHandling,
-    SubscriptionOptions, TopicFilter, Version,
+    SubscriptionOptions, TopicFilter,
 };
 
 use crate::Error;
+use crate::error::check_packet;
 use crate::properties::PropertyList;
 
 /// The filters of one [`Subscription`](crate::Subscription), which go in one SUBSCRIBE.
@@ -90,7 +91,11 @@ impl Subscribe {
             let subscription = (check_filter(filter)?, self.options);
             let subscriptions = slice::from_ref(&subscription).into();
             let packet_id = PacketId::MIN;
-            check(Packet::Subscribe(codec::Subscribe { packet_id, properties, subscriptions }))
+            check_packet(Packet::Subscribe(codec::Subscribe {
+                packet_id,
+                properties,
+                subscriptions,
+            }))
         })
     }
 }
@@ -143,7 +148,7 @@ impl Unsubscribe {
         self.filters.iter().try_for_each(|filter| {
             let filter = check_filter(filter)?;
             let (packet_id, filters) = (PacketId::MIN, slice::from_ref(&filter).into());
-            check(Packet::Unsubscribe(codec::Unsubscribe { packet_id, properties, filters }))
+            check_packet(Packet::Unsubscribe(codec::Unsubscribe { packet_id, properties, filters }))
         })
     }
 }
@@ -162,8 +167,4 @@ impl From<String> for Unsubscribe {
 
 fn check_filter(filter: &str) -> Result<TopicFilter<'_>, Error> {
     TopicFilter::new(filter).map_err(Error::invalid)
-}
-
-fn check(packet: Packet<'_>) -> Result<(), Error> {
-    packet.encode(Version::V5, &mut Vec::new()).map_err(Error::invalid)
 }

@@ -15,7 +15,7 @@ use self::retry::Retry;
 use crate::auth::CredentialSource;
 use crate::shared::{Lifeline, Shared};
 use crate::store::AnyStore;
-use crate::{Address, Credentials, Error, Event, Reconnect, Transport};
+use crate::{Address, Error, Event, Reconnect, Transport};
 
 /// How long a connection that is being closed may take over its last packets.
 const LINGER: Duration = Duration::from_secs(1);
@@ -60,7 +60,7 @@ pub(crate) async fn run(shared: Arc<Shared>, mut plan: Plan, _lifeline: Lifeline
         failure = keep_connected(shared, plan) => failure,
         result = &mut storing => stored.insert(result).clone().err(),
         () = enforce_deadline(shared) => None,
-        () = until_ended(shared) => return,
+        _ = shared.ended() => return,
     };
     let verdict = {
         let mut session = shared.lock();
@@ -79,10 +79,6 @@ pub(crate) async fn run(shared: Arc<Shared>, mut plan: Plan, _lifeline: Lifeline
     // The store is closed first, so that whoever waits for the end can open it again.
     drop(storing);
     shared.lock().end(stored.err().unwrap_or(verdict));
-}
-
-async fn until_ended(shared: &Shared) {
-    shared.until(&shared.status, |session| session.ended().map(drop)).await;
 }
 
 /// Returns when a disconnect has had its time.
@@ -181,10 +177,7 @@ async fn open<'a>(
 ) -> Result<Link<'a>, Error> {
     let credentials = match &mut plan.credentials {
         Some(source) => source().await.map_err(Error::authentication)?,
-        None => {
-            let (username, password) = address.credentials();
-            Credentials { username: username.map(Into::into), password: password.map(Into::into) }
-        }
+        None => address.credentials.clone(),
     };
     retry.use_credentials(&credentials)?;
     let auth_data = match shared.authenticator.get() {

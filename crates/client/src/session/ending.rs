@@ -75,7 +75,7 @@ impl Session {
         self.is_leaving() && self.output.is_empty()
     }
 
-    fn undelivered(&self) -> usize {
+    pub(super) fn undelivered(&self) -> usize {
         self.outbox.queued() + self.outbox.in_flight()
     }
 

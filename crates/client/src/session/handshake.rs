@@ -193,11 +193,7 @@ impl Session {
         may
     }
 
-    pub(crate) fn has_connected(&self) -> bool {
-        self.history.has_connected
-    }
-
     pub(crate) fn first_connection(&self) -> Option<Result<(), Error>> {
-        if self.has_connected() { Some(Ok(())) } else { self.ended().cloned().map(Err) }
+        if self.history.has_connected { Some(Ok(())) } else { self.ended().cloned().map(Err) }
     }
 }

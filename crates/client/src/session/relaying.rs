@@ -9,6 +9,7 @@ use super::input::Violation;
 use super::outbox::Flight;
 use super::{Phase, Session};
 use crate::Error;
+use crate::error::check_packet;
 
 /// Reading stops once this much waits for the relay.
 const FULL_INBOX_BYTES: usize = 256 * 1024;
@@ -52,7 +53,7 @@ impl Session {
             Packet::PubAck(_) | Packet::PubRec(_) | Packet::PubRel(_) | Packet::PubComp(_) => None,
             _ => return Some(Err(Error::invalid("a relay sends only messages and their answers"))),
         };
-        let has_own_messages = self.outbox.queued() + self.outbox.in_flight() > 0;
+        let has_own_messages = self.undelivered() > 0;
         if own_id.is_some_and(|packet_id| has_own_messages || self.requests.uses(packet_id)) {
             return None;
         }
@@ -70,8 +71,7 @@ impl Session {
         let takes_alias = aliases.are_in_use() && self.limits.has_room_to_spare(publish);
         if takes_alias {
             // A packet that fails to encode must not have been given an alias.
-            let bare = codec::Publish { payload: &[], ..*publish };
-            Packet::Publish(bare).encode(Version::V5, &mut Vec::new()).map_err(Error::invalid)?;
+            check_packet(Packet::Publish(codec::Publish { payload: &[], ..*publish }))?;
         }
         let publish = if takes_alias { aliases.apply(*publish) } else { *publish };
         self.output.try_send(&Packet::Publish(publish))

@@ -5,9 +5,9 @@ mod disk;
 use std::io;
 
 use bytes::Bytes;
+use futures_core::future::BoxFuture;
 
 pub use self::disk::DiskStore;
-use crate::auth::BoxFuture;
 
 /// A durable map from numbers to bytes, in which a client keeps its unacknowledged messages at QoS 1
 /// and 2 and the identifiers of those that it is receiving at QoS 2.

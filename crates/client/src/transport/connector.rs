@@ -1,8 +1,8 @@
 //! Streams that the caller supplies.
 
 use std::io;
-use std::pin::Pin;
 
+use futures_core::future::BoxFuture;
 use tokio::io::{AsyncRead, AsyncWrite};
 
 use super::{Stream, TransportError, TransportErrorKind};
@@ -42,14 +42,12 @@ where
     }
 }
 
-type Opened<'a> = Pin<Box<dyn Future<Output = Result<Stream, TransportError>> + Send + 'a>>;
-
 pub(super) trait DynConnector: Send + Sync {
-    fn open<'a>(&'a self, address: &'a Address) -> Opened<'a>;
+    fn open<'a>(&'a self, address: &'a Address) -> BoxFuture<'a, Result<Stream, TransportError>>;
 }
 
 impl<C: Connector> DynConnector for C {
-    fn open<'a>(&'a self, address: &'a Address) -> Opened<'a> {
+    fn open<'a>(&'a self, address: &'a Address) -> BoxFuture<'a, Result<Stream, TransportError>> {
         Box::pin(async move {
             let stream = self.connect(address).await.map_err(|error| {
                 TransportError::new(

@@ -30,8 +30,6 @@ pub enum TransportErrorKind {
     Tls,
     /// The server refused WebSocket, or broke its rules.
     WebSocket,
-    /// An open connection failed.
-    Io,
 }
 
 impl TransportError {
@@ -76,15 +74,5 @@ impl TransportError {
     #[cfg(any(feature = "tls", feature = "websocket"))]
     pub(super) fn into_io(self) -> io::Error {
         io::Error::new(io::ErrorKind::InvalidData, self)
-    }
-}
-
-/// Recovers what TLS or WebSocket had to say about a failed read or write.
-impl From<io::Error> for TransportError {
-    fn from(error: io::Error) -> Self {
-        error.downcast().unwrap_or_else(|error| {
-            Self::new(TransportErrorKind::Io, format!("the connection failed: {error}"))
-                .caused_by(&error)
-        })
     }
 }

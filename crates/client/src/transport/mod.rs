@@ -86,8 +86,8 @@ impl Transport {
         self
     }
 
-    /// Takes streams from `connector` in place of sockets, so [`bind`](Self::bind) and
-    /// [`nodelay`](Self::nodelay) do not apply. The proxy, TLS and WebSocket go on top as usual.
+    /// Takes streams from `connector` in place of sockets, so [`bind`](Self::bind) and the options
+    /// of TCP do not apply. The proxy, TLS and WebSocket go on top as usual.
     pub fn connector(self, connector: impl Connector) -> Self {
         Self { connector: Some(Arc::new(connector)), ..self }
     }

@@ -178,8 +178,8 @@ impl FromStr for Socks5 {
         if !matches!(&*scheme.to_ascii_lowercase(), "socks5" | "socks5h") {
             return Err(AddressError("of a proxy must start with socks5h:// or socks5://"));
         }
-        let Url { endpoint, login, target } = Url::parse(text, DEFAULT_PORT)?;
-        let login = match (login.user, login.password) {
+        let Url { endpoint, credentials, target } = Url::parse(text, DEFAULT_PORT)?;
+        let login = match (credentials.username, credentials.password) {
             _ if !matches!(&*target, "" | "/") => {
                 return Err(AddressError("of a proxy takes no path"));
             }
@@ -207,12 +207,14 @@ mod tests {
         answers: &[u8],
     ) -> Result<(Vec<u8>, Vec<u8>), TransportError> {
         let (near, mut far) = tokio::io::duplex(1024);
-        far.write_all(answers).await?;
-        far.shutdown().await?;
+        far.write_all(answers).await.unwrap();
+        far.shutdown().await.unwrap();
         let (proxy, target) = (url.parse::<Socks5>().unwrap(), Endpoint::new(host.into(), 0x075B));
         let (mut sent, mut rest) = (Vec::new(), Vec::new());
-        proxy.tunnel(Stream::Other(Box::new(near)), &target).await?.read_to_end(&mut rest).await?;
-        far.read_to_end(&mut sent).await?;
+        let mut tunnel = proxy.tunnel(Stream::Other(Box::new(near)), &target).await?;
+        tunnel.read_to_end(&mut rest).await.unwrap();
+        drop(tunnel);
+        far.read_to_end(&mut sent).await.unwrap();
         Ok((sent, rest))
     }
 

@@ -15,7 +15,7 @@ impl<T: AsyncRead + AsyncWrite + Unpin + Send> Io for T {}
 /// What is written may be buffered until it is flushed. One task must do both the reading and the
 /// writing, since a read can write: WebSocket answers pings.
 ///
-/// Errors belong in `TransportError::from`. In TLS 1.3 it is the first read that tells of a refused
+/// Errors belong in `Error::lost`. In TLS 1.3 it is the first read that tells of a refused
 /// client certificate, so even an open stream can fail for good.
 pub(crate) enum Stream {
     Tcp(TcpStream),

@@ -1,6 +1,6 @@
 //! TLS over another stream.
 
-use std::io::{self, ErrorKind, IoSlice};
+use std::io::{self, ErrorKind};
 use std::pin::Pin;
 use std::task::{Context, Poll, ready};
 
@@ -48,7 +48,11 @@ async fn with_system_roots() -> Result<&'static Tls, TransportError> {
     static LOADED: OnceCell<Tls> = OnceCell::const_new();
     let load = || async {
         let loaded = tokio::task::spawn_blocking(|| Tls::builder().load()).await;
-        loaded.map_err(io::Error::from)?.map_err(unusable)
+        let interrupted = |error| {
+            let message = format!("the system's CAs were not read: {error}");
+            TransportError::new(TransportErrorKind::Tls, message)
+        };
+        loaded.map_err(interrupted)?.map_err(unusable)
     };
     LOADED.get_or_try_init(load).await
 }
@@ -115,18 +119,6 @@ impl AsyncWrite for Secured {
         bytes: &[u8],
     ) -> Poll<io::Result<usize>> {
         self.write_with(cx, |stream, cx| stream.poll_write(cx, bytes))
-    }
-
-    fn poll_write_vectored(
-        mut self: Pin<&mut Self>,
-        cx: &mut Context<'_>,
-        parts: &[IoSlice<'_>],
-    ) -> Poll<io::Result<usize>> {
-        self.write_with(cx, |stream, cx| stream.poll_write_vectored(cx, parts))
-    }
-
-    fn is_write_vectored(&self) -> bool {
-        true
     }
 
     fn poll_flush(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {

@@ -1,6 +1,6 @@
 //! An open WebSocket.
 
-use std::io::{self, IoSlice};
+use std::io;
 use std::pin::Pin;
 use std::task::{Context, Poll, ready};
 
@@ -40,19 +40,15 @@ impl Connection {
         }
     }
 
-    /// Takes as much of `parts` as a frame holds, and returns how much that is.
-    fn start_frame(&mut self, opcode: OpCode, parts: &[IoSlice<'_>]) -> io::Result<usize> {
-        let length =
-            parts.iter().map(|part| part.len()).sum::<usize>().min(MAX_FRAME_PAYLOAD_BYTES);
+    /// Takes as much of `payload` as a frame holds, and returns how much that is.
+    fn start_frame(&mut self, opcode: OpCode, payload: &[u8]) -> io::Result<usize> {
+        let length = payload.len().min(MAX_FRAME_PAYLOAD_BYTES);
         let mask =
             getrandom::u32().map_err(|error| io::Error::other(error.to_string()))?.to_ne_bytes();
         let header = FrameHeader { opcode, mask: Some(mask), ..FrameHeader::default() };
         header.format(length as u64, &mut self.output).map_err(io::Error::other)?;
         let start = self.output.len();
-        for part in parts {
-            let room = start + length - self.output.len();
-            self.output.extend_from_slice(&part[..part.len().min(room)]);
-        }
+        self.output.extend_from_slice(&payload[..length]);
         let (words, tail) = self.output[start..].as_chunks_mut::<4>();
         for word in words {
             *word = (u32::from_ne_bytes(*word) ^ u32::from_ne_bytes(mask)).to_ne_bytes();
@@ -76,7 +72,7 @@ impl Connection {
             let Some(ping) = self.decoder.ping.take().filter(|_| !self.has_sent_close) else {
                 return Poll::Ready(Ok(()));
             };
-            self.start_frame(OpCode::Control(Control::Pong), &[IoSlice::new(&ping)])?;
+            self.start_frame(OpCode::Control(Control::Pong), &ping)?;
             self.is_pong_unflushed = true;
         }
     }
@@ -92,7 +88,7 @@ impl Connection {
         if !self.has_sent_close {
             ready!(self.poll_drain(cx))?;
             let code = u16::from(code).to_be_bytes();
-            self.start_frame(OpCode::Control(Control::Close), &[IoSlice::new(&code)])?;
+            self.start_frame(OpCode::Control(Control::Close), &code)?;
             self.has_sent_close = true;
         }
         self.poll_send_all(cx)
@@ -153,28 +149,16 @@ impl AsyncRead for Connection {
 
 impl AsyncWrite for Connection {
     fn poll_write(
-        self: Pin<&mut Self>,
-        cx: &mut Context<'_>,
-        bytes: &[u8],
-    ) -> Poll<io::Result<usize>> {
-        self.poll_write_vectored(cx, &[IoSlice::new(bytes)])
-    }
-
-    fn poll_write_vectored(
         mut self: Pin<&mut Self>,
         cx: &mut Context<'_>,
-        parts: &[IoSlice<'_>],
+        bytes: &[u8],
     ) -> Poll<io::Result<usize>> {
         if self.has_sent_close {
             return Poll::Ready(Err(io::ErrorKind::BrokenPipe.into()));
         }
         ready!(self.poll_drain(cx))?;
         // [MQTT-6.0.0-1] [MQTT5-6.0.0-1]
-        Poll::Ready(self.start_frame(OpCode::Data(Data::Binary), parts))
-    }
-
-    fn is_write_vectored(&self) -> bool {
-        true
+        Poll::Ready(self.start_frame(OpCode::Data(Data::Binary), bytes))
     }
 
     fn poll_flush(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {

@@ -29,11 +29,14 @@ async fn exchange(
     let client = async {
         let upgrade = prepare("/in?a=b", ("Authorization", "Bearer t"))?;
         let mut stream = upgrade.start(Stream::Other(Box::new(near))).await?;
-        stream.write_all(payload).await?;
-        stream.flush().await?;
         let mut read = Vec::new();
-        stream.read_to_end(&mut read).await?;
-        stream.shutdown().await?;
+        let used = async {
+            stream.write_all(payload).await?;
+            stream.flush().await?;
+            stream.read_to_end(&mut read).await?;
+            stream.shutdown().await
+        };
+        used.await.map_err(|error| error.downcast::<TransportError>().unwrap())?;
         Ok(read)
     };
     let (read, (request, sent)) = tokio::join!(client, serve(far, answer, frames));
