@@ -262,9 +262,12 @@ impl Builder {
         Subscription::open(&self.owner, subscribe.into())
     }
 
+    /// For `dunlin-broker` alone, and no part of this crate's API.
+    ///
     /// Leaves messages and their acknowledgements to the caller, who has unfinished exchanges under
     /// the identifiers `in_use`. What a lost connection leaves unfinished is the caller's to take up
     /// with another client, so this sets [`Reconnect::never`].
+    #[doc(hidden)]
     pub fn relay(&mut self, in_use: impl IntoIterator<Item = PacketId>) -> Relay {
         self.plan.reconnect = Reconnect::never();
         self.owner.shared.lock().start_relaying(in_use.into_iter());

@@ -64,8 +64,8 @@ pub use bytes::Bytes;
 pub use client::Client;
 pub use disconnect::Disconnect;
 pub use dunlin_codec::{
-    Packet, PacketId, Properties, PropertiesBuf, Property, QoS, ReasonCode, RetainHandling,
-    TopicName, Version,
+    Packet, Properties, PropertiesBuf, Property, QoS, ReasonCode, RetainHandling, TopicName,
+    Version,
 };
 #[cfg(feature = "tls")]
 pub use dunlin_tls::{Client as Tls, ClientBuilder as TlsBuilder, Error as TlsError};
@@ -76,6 +76,7 @@ pub use outcome::Outcome;
 pub use policy::{Overflow, Reconnect};
 pub use publish::Publish;
 pub use receipt::Receipt;
+#[doc(hidden)]
 pub use relay::Relay;
 pub use subscribe::{Subscribe, Unsubscribe};
 pub use subscription::Subscription;

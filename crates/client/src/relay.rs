@@ -10,9 +10,10 @@ use crate::shared::Shared;
 
 /// The PUBLISH, PUBACK, PUBREC, PUBREL and PUBCOMP packets of a client, as they are.
 ///
-/// It is for a broker's bridge, whose queue and packet identifiers are in the broker's store and
-/// must not have a second copy. The client connects, pings, subscribes and applies Topic Aliases.
-/// The caller numbers, acknowledges and resends, and keeps within the server's Receive Maximum.
+/// It is no part of this crate's API. It serves the bridges of `dunlin-broker`, whose queue and
+/// packet identifiers are in the broker's store and must not have a second copy. The client
+/// connects, pings, subscribes and applies Topic Aliases. The caller numbers, acknowledges and
+/// resends, and keeps within the server's Receive Maximum.
 ///
 /// Every message that arrives comes here, and none to a [`Subscription`](crate::Subscription).
 /// What the client itself publishes goes first, under identifiers that the caller is not using.

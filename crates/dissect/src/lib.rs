@@ -1,5 +1,8 @@
 //! Explains an MQTT packet field by field, be it valid or not.
 //!
+//! This crate serves `dunlin decode` and the broker's trace. It has no stable API: any release may
+//! change or remove any item.
+//!
 //! ```
 //! use dunlin_dissect::{Cut, Dialect, Explanation};
 //!

@@ -4,23 +4,9 @@
 //! takes X.509 v1 certificates and v1 revocation lists, reads OpenSSL's cipher lists, checks a
 //! resumed session like a new one, and says in plain words why a handshake failed.
 //!
-//! ```no_run
-//! use dunlin_tls::{Identity, Server};
-//!
-//! let server = Server::builder()
-//!     .identity(Identity::new("server.crt", "server.key"))
-//!     .ca_file("ca.crt")
-//!     .require_certificate(true)
-//!     .load(None)?;
-//! // For each connection:
-//! let handshake = server.begin();
-//! let connection = rustls::ServerConnection::new(handshake.config())?;
-//! // Once rustls has finished the handshake, and before any data is believed:
-//! let peer = handshake.conclude(connection.peer_certificates().unwrap_or_default())?;
-//! # Ok::<(), Box<dyn std::error::Error>>(())
-//! ```
-//!
-//! [`Client`] is the other side.
+//! [`Client`], [`ClientBuilder`] and [`Error`] are the whole API, which `dunlin-client` exports as
+//! `Tls`, `TlsBuilder` and `TlsError`. The hidden items, among them the server's side, are for
+//! Dunlin's own crates, and any release may change or remove them.
 
 mod certificate;
 mod ciphers;
@@ -38,11 +24,15 @@ mod server;
 mod signature;
 mod trust;
 
-pub use client::{Client, ClientBuilder, ClientHandshake};
-pub use handshake::Handshake;
-pub use identity::Identity;
-pub use server::{Server, ServerBuilder};
-pub use trust::Peer;
+pub use client::{Client, ClientBuilder};
+#[doc(hidden)]
+pub use {
+    client::ClientHandshake,
+    handshake::Handshake,
+    identity::Identity,
+    server::{Server, ServerBuilder},
+    trust::Peer,
+};
 
 /// Why a file, a setting or a peer is refused, as one line for an operator. It holds no secret.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]

@@ -198,6 +198,22 @@ impl ServerBuilder {
 }
 
 /// Certificates, keys and CAs as they were when they were read. A clone shares them.
+///
+/// ```no_run
+/// use dunlin_tls::{Identity, Server};
+///
+/// let server = Server::builder()
+///     .identity(Identity::new("server.crt", "server.key"))
+///     .ca_file("ca.crt")
+///     .require_certificate(true)
+///     .load(None)?;
+/// // For each connection:
+/// let handshake = server.begin();
+/// let connection = rustls::ServerConnection::new(handshake.config())?;
+/// // Once rustls has finished the handshake, and before any data is believed:
+/// let peer = handshake.conclude(connection.peer_certificates().unwrap_or_default())?;
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Clone)]
 pub struct Server(pub(crate) Arc<Loaded>);
 

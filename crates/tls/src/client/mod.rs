@@ -94,10 +94,11 @@ impl Client {
         }
     }
 
-    /// Prepares for one connection to `host`.
+    /// Prepares for one connection to `host`. For Dunlin's own crates.
     ///
     /// # Errors
     /// If no certificate could have that name.
+    #[doc(hidden)]
     pub fn begin(&self, host: &str) -> Result<ClientHandshake, Error> {
         let name = self.server_name.clone().map_or_else(|| parse_name(host), Ok)?;
         Ok(match &self.source {
