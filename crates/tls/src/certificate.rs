@@ -2,7 +2,7 @@
 
 use std::net::IpAddr;
 use std::sync::LazyLock;
-use std::time::{SystemTime, UNIX_EPOCH};
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use rustls::crypto::WebPkiSupportedAlgorithms;
 use rustls::pki_types::{SignatureVerificationAlgorithm, SubjectPublicKeyInfoDer};
@@ -19,6 +19,10 @@ pub(crate) static ALGORITHMS: LazyLock<WebPkiSupportedAlgorithms> =
 pub(crate) fn now_secs() -> i64 {
     let since = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
     since.as_secs().try_into().unwrap_or(i64::MAX)
+}
+
+pub(crate) fn system_time(secs: i64) -> Option<SystemTime> {
+    UNIX_EPOCH.checked_add(Duration::from_secs(secs.try_into().ok()?))
 }
 
 pub(crate) fn date(secs: i64) -> String {
@@ -81,16 +85,18 @@ impl<'a> Certificate<'a> {
         name::text(self.0.subject().iter_common_name().next()?.attr_value())
     }
 
+    fn alternative_names(&self) -> &[GeneralName<'a>] {
+        let extension = self.0.subject_alternative_name().ok().flatten();
+        extension.map_or(&[], |extension| &extension.value.general_names)
+    }
+
     /// The DNS names, or else the common name, in lower case.
     pub(crate) fn host_names(&self) -> Vec<String> {
-        let extension = self.0.subject_alternative_name().ok().flatten();
-        let names = extension.iter().flat_map(|extension| &extension.value.general_names);
-        let mut hosts: Vec<_> = names
-            .filter_map(
-                |name| if let GeneralName::DNSName(host) = name { Some(host) } else { None },
-            )
-            .map(|host| host.to_ascii_lowercase())
-            .collect();
+        let host = |name: &GeneralName| match name {
+            GeneralName::DNSName(host) => Some(host.to_ascii_lowercase()),
+            _ => None,
+        };
+        let mut hosts: Vec<_> = self.alternative_names().iter().filter_map(host).collect();
         if hosts.is_empty() {
             hosts.extend(self.common_name().map(|name| name.to_ascii_lowercase()));
         }
@@ -99,8 +105,6 @@ impl<'a> Certificate<'a> {
 
     /// The DNS names and IP addresses among its subject alternative names.
     pub(crate) fn alternative_hosts(&self) -> Vec<String> {
-        let extension = self.0.subject_alternative_name().ok().flatten();
-        let names = extension.iter().flat_map(|extension| &extension.value.general_names);
         let host = |name: &GeneralName| match *name {
             GeneralName::DNSName(host) => Some(host.to_owned()),
             GeneralName::IPAddress(bytes) => {
@@ -110,7 +114,7 @@ impl<'a> Certificate<'a> {
             }
             _ => None,
         };
-        names.filter_map(host).collect()
+        self.alternative_names().iter().filter_map(host).collect()
     }
 
     pub(crate) fn serial(&self) -> &'a [u8] {

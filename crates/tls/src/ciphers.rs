@@ -1,7 +1,5 @@
 //! OpenSSL's cipher lists, applied to the suites that rustls has.
 
-use std::sync::Arc;
-
 use rustls::SupportedCipherSuite;
 use rustls::crypto::CryptoProvider;
 use rustls::crypto::ring::cipher_suite::*;
@@ -60,23 +58,45 @@ static TLS13: [Suite; 3] = [
     Suite { suite: TLS13_AES_128_GCM_SHA256, name: "TLS_AES_128_GCM_SHA256", groups: "" },
 ];
 
+/// The suites of both versions of TLS. By default they are all that there are.
+#[derive(Clone, Debug)]
+pub(crate) struct Ciphers {
+    pub(crate) tls12: Selection,
+    pub(crate) tls13: Selection,
+}
+
+impl Default for Ciphers {
+    fn default() -> Self {
+        let all = |table: &[Suite]| Selection {
+            suites: table.iter().map(|one| one.suite).collect(),
+            missing: Vec::new(),
+        };
+        Self { tls12: all(&TLS12), tls13: all(&TLS13) }
+    }
+}
+
+impl Ciphers {
+    pub(crate) fn provider(&self) -> CryptoProvider {
+        let cipher_suites = [&self.tls13.suites[..], &self.tls12.suites].concat();
+        CryptoProvider { cipher_suites, ..crate::provider() }
+    }
+
+    /// A warning, if the lists ask for something in vain.
+    pub(crate) fn left_out(&self) -> Option<Error> {
+        let missing = [&self.tls12.missing[..], &self.tls13.missing].concat().join(" ");
+        (!missing.is_empty()).then(|| Error(format!("unsupported ciphers are left out: {missing}")))
+    }
+}
+
 /// The suites of one version of TLS, the preferred one first.
 #[derive(Clone, Debug)]
 pub(crate) struct Selection {
-    pub(crate) suites: Vec<SupportedCipherSuite>,
+    suites: Vec<SupportedCipherSuite>,
     /// What the list asks for in vain.
-    pub(crate) missing: Vec<String>,
+    missing: Vec<String>,
 }
 
 impl Selection {
-    pub(crate) fn all_tls12() -> Self {
-        Self { suites: TLS12.iter().map(|one| one.suite).collect(), missing: Vec::new() }
-    }
-
-    pub(crate) fn all_tls13() -> Self {
-        Self { suites: TLS13.iter().map(|one| one.suite).collect(), missing: Vec::new() }
-    }
-
     /// A word adds suites; `-` before it removes them, `!` removes them for good, and `+` moves
     /// them to the end.
     pub(crate) fn tls12(list: &str) -> Result<Self, Error> {
@@ -123,17 +143,6 @@ impl Selection {
         }
         Ok(Self { suites: chosen.iter().map(|one| one.suite).collect(), missing })
     }
-}
-
-pub(crate) fn provider(tls12: &Selection, tls13: &Selection) -> Arc<CryptoProvider> {
-    let cipher_suites = [&tls13.suites[..], &tls12.suites].concat();
-    Arc::new(CryptoProvider { cipher_suites, ..crate::provider() })
-}
-
-/// A warning, if the lists ask for something in vain.
-pub(crate) fn left_out(tls12: &Selection, tls13: &Selection) -> Option<Error> {
-    let missing = [&tls12.missing[..], &tls13.missing].concat().join(" ");
-    (!missing.is_empty()).then(|| Error(format!("unsupported ciphers are left out: {missing}")))
 }
 
 impl Suite {

@@ -22,7 +22,8 @@ pub(crate) struct Crl {
 }
 
 impl Crl {
-    pub(crate) fn load_all(path: &Path) -> Result<Vec<Self>, Error> {
+    pub(crate) fn load_all(path: Option<&Path>) -> Result<Vec<Self>, Error> {
+        let Some(path) = path else { return Ok(Vec::new()) };
         let all = file::crls(path)?.into_iter().map(Self::parse);
         all.collect::<Result<_, _>>().map_err(|cause| Error::in_file(path, cause))
     }

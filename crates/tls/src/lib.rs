@@ -12,10 +12,7 @@ mod certificate;
 mod ciphers;
 mod client;
 mod crl;
-mod curves;
-mod explain;
 mod file;
-mod handshake;
 mod identity;
 mod name;
 mod ocsp;
@@ -28,9 +25,8 @@ pub use client::{Client, ClientBuilder};
 #[doc(hidden)]
 pub use {
     client::ClientHandshake,
-    handshake::Handshake,
     identity::Identity,
-    server::{Server, ServerBuilder},
+    server::{Handshake, Server, ServerBuilder},
     trust::Peer,
 };
 
@@ -43,6 +39,13 @@ impl Error {
     fn in_file(path: &std::path::Path, cause: impl std::fmt::Display) -> Self {
         Self(format!("{}: {cause}", path.display()))
     }
+}
+
+fn check_alpn(protocols: &[Vec<u8>]) -> Result<(), Error> {
+    if protocols.iter().all(|protocol| (1..=255).contains(&protocol.len())) {
+        return Ok(());
+    }
+    Err(Error("an ALPN protocol must have 1 to 255 bytes".to_owned()))
 }
 
 #[expect(

@@ -74,8 +74,7 @@ fn attribute(attribute: &AttributeTypeAndValue) -> String {
     if let (Some(name), Some(text)) = (short_name, text(value)) {
         return format!("{name}={}", escape(&text));
     }
-    let der = value.to_der_vec().unwrap_or_default();
-    let hex: String = der.iter().map(|byte| format!("{byte:02X}")).collect();
+    let hex = data_encoding::HEXUPPER.encode(&value.to_der_vec().unwrap_or_default());
     format!("{}=#{hex}", short_name.unwrap_or(&id))
 }
 

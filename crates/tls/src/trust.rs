@@ -5,13 +5,13 @@
 //! checked again later without a public-key operation.
 
 use std::sync::Arc;
-use std::time::{Duration, SystemTime, UNIX_EPOCH};
+use std::time::SystemTime;
 
 use rustls::pki_types::{CertificateDer, TrustAnchor, UnixTime};
 use webpki::{EndEntityCert, KeyUsage};
 
 use crate::Error;
-use crate::certificate::{ALGORITHMS, Certificate, date, now_secs};
+use crate::certificate::{ALGORITHMS, Certificate, date, now_secs, system_time};
 use crate::crl::Crl;
 use crate::refusal::{Flaw, Party, Refusal};
 
@@ -42,7 +42,7 @@ impl Peer {
 
     /// When the first of the certificates that vouch for it expires, unless dates are ignored.
     pub fn expiry(&self) -> Option<SystemTime> {
-        UNIX_EPOCH.checked_add(Duration::from_secs(self.until_secs?.try_into().ok()?))
+        system_time(self.until_secs?)
     }
 
     /// The first common name of a certificate, unless it is empty or has control characters.

@@ -13,11 +13,11 @@ use rustls::{ClientConfig, RootCertStore};
 use super::Client;
 use super::key_log::KeyLogFile;
 use super::verifier::Verifier;
-use crate::ciphers::{self, Selection};
+use crate::ciphers::{Ciphers, Selection};
 use crate::crl::Crl;
 use crate::refusal::Party;
 use crate::trust::{Leniency, Trust};
-use crate::{Error, Identity, file};
+use crate::{Error, Identity, check_alpn, file};
 
 /// The settings of a client's TLS. No file is read before [`load`](Self::load).
 #[derive(Clone, Debug)]
@@ -34,8 +34,7 @@ pub struct ClientBuilder {
     passphrase: Option<super::decrypt::Passphrase>,
     is_tls12_only: bool,
     is_tls13_only: bool,
-    tls12_ciphers: Selection,
-    tls13_ciphers: Selection,
+    ciphers: Ciphers,
     alpn: Vec<Vec<u8>>,
     key_log_file: Option<PathBuf>,
 }
@@ -68,8 +67,7 @@ impl ClientBuilder {
             passphrase: None,
             is_tls12_only: false,
             is_tls13_only: false,
-            tls12_ciphers: Selection::all_tls12(),
-            tls13_ciphers: Selection::all_tls13(),
+            ciphers: Ciphers::default(),
             alpn: Vec::new(),
             key_log_file: None,
         }
@@ -146,16 +144,18 @@ impl ClientBuilder {
     ///
     /// # Errors
     /// If the list leaves no supported suite, or has an unsupported `@` command.
-    pub fn tls12_ciphers(self, list: &str) -> Result<Self, Error> {
-        Ok(Self { tls12_ciphers: Selection::tls12(list)?, ..self })
+    pub fn tls12_ciphers(mut self, list: &str) -> Result<Self, Error> {
+        self.ciphers.tls12 = Selection::tls12(list)?;
+        Ok(self)
     }
 
     /// Chooses the suites of TLS 1.3 by their names, separated by colons.
     ///
     /// # Errors
     /// If the list names no supported suite.
-    pub fn tls13_ciphers(self, list: &str) -> Result<Self, Error> {
-        Ok(Self { tls13_ciphers: Selection::tls13(list)?, ..self })
+    pub fn tls13_ciphers(mut self, list: &str) -> Result<Self, Error> {
+        self.ciphers.tls13 = Selection::tls13(list)?;
+        Ok(self)
     }
 
     /// Offers an ALPN protocol of 1 to 255 bytes, after those added before.
@@ -179,8 +179,7 @@ impl ClientBuilder {
     }
 
     pub(super) fn read(&self) -> Result<Loaded, Error> {
-        let mut warnings =
-            Vec::from_iter(ciphers::left_out(&self.tls12_ciphers, &self.tls13_ciphers));
+        let mut warnings = Vec::from_iter(self.ciphers.left_out());
         let authorities = file::authorities(self.ca_file.as_deref(), self.ca_dir.as_deref())?;
         let verifier = self.verifier(&authorities, &mut warnings)?;
         let credential = (self.identity.as_ref())
@@ -208,7 +207,7 @@ impl ClientBuilder {
         let names_authorities = self.ca_file.is_some() || self.ca_dir.is_some();
         let has_system_roots = self.has_system_roots.unwrap_or(!names_authorities);
         let mut trust = |certificates: &[CertificateDer<'static>]| {
-            let crls = self.crl_file.as_deref().map_or(Ok(Vec::new()), Crl::load_all)?;
+            let crls = Crl::load_all(self.crl_file.as_deref())?;
             let trust =
                 Trust::new(Party::Server, certificates, crls, Leniency::default(), warnings)?;
             Ok::<_, Error>(Some(trust).filter(|trust| !trust.is_empty()))
@@ -240,11 +239,8 @@ impl ClientBuilder {
             (false, true) => &[&TLS13],
             (true, true) => return Err(Error("both TLS 1.2 and 1.3 are left out".to_owned())),
         };
-        if !self.alpn.iter().all(|protocol| (1..=255).contains(&protocol.len())) {
-            return Err(Error("an ALPN protocol must have 1 to 255 bytes".to_owned()));
-        }
-        let provider = ciphers::provider(&self.tls12_ciphers, &self.tls13_ciphers);
-        let mut config = ClientConfig::builder_with_provider(provider)
+        check_alpn(&self.alpn)?;
+        let mut config = ClientConfig::builder_with_provider(self.ciphers.provider().into())
             .with_protocol_versions(versions)
             .map_err(|error| Error(error.to_string()))?
             .with_root_certificates(RootCertStore::empty())

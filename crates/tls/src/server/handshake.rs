@@ -15,11 +15,12 @@ use rustls::{
     SignatureScheme,
 };
 
+use super::explain::explain;
+use super::{Server, curves};
 use crate::certificate::{ALGORITHMS, now_secs};
-use crate::explain::explain;
 use crate::identity::Credential;
 use crate::refusal::Refusal;
-use crate::{Error, Peer, Server, curves, signature};
+use crate::{Error, Peer, signature};
 
 /// The server's side of one handshake, from [`Server::begin`].
 #[derive(Debug)]
@@ -35,7 +36,7 @@ struct Hooks {
 }
 
 impl Handshake {
-    pub(crate) fn new(server: Server) -> Self {
+    pub(super) fn new(server: Server) -> Self {
         let (our_key, verdict, ticket_until_secs) = Default::default();
         Self(Arc::new(Hooks { server, our_key, verdict, ticket_until_secs }))
     }

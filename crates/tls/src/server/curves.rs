@@ -16,12 +16,12 @@ thread_local! {
     static IS_P384_PREFERRED: Cell<bool> = const { Cell::new(true) };
 }
 
-pub(crate) fn for_server() -> Vec<&'static dyn SupportedKxGroup> {
+pub(super) fn for_server() -> Vec<&'static dyn SupportedKxGroup> {
     vec![X25519, SECP256R1, &P384IfPreferred]
 }
 
 /// To be called with each hello.
-pub(crate) fn note_offer(offered: &[NamedGroup]) {
+pub(super) fn note_offer(offered: &[NamedGroup]) {
     let is_ours = |name: &&_| [X25519, SECP256R1, SECP384R1].iter().any(|one| one.name() == **name);
     IS_P384_PREFERRED.set(offered.iter().find(is_ours) == Some(&NamedGroup::secp384r1));
 }

@@ -1,21 +1,27 @@
 //! A server's settings, and the files that they name once those are read.
 
+mod curves;
+mod explain;
+mod handshake;
+
 use std::fmt;
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::{Duration, SystemTime, UNIX_EPOCH};
+use std::time::SystemTime;
 
-use rustls::crypto::ring;
+use rustls::crypto::{CryptoProvider, ring};
+use rustls::pki_types::CertificateDer;
 use rustls::server::ProducesTickets;
 use rustls::{ConfigBuilder, ServerConfig, WantsVerifier};
 
-use crate::ciphers::{self, Selection};
+pub use self::handshake::Handshake;
+use crate::certificate::system_time;
+use crate::ciphers::{Ciphers, Selection};
 use crate::crl::Crl;
-use crate::curves;
 use crate::identity::Credential;
 use crate::refusal::Party;
 use crate::trust::{Leniency, Trust};
-use crate::{Error, Handshake, Identity, Peer, file};
+use crate::{Error, Identity, Peer, check_alpn, file};
 
 const RECORD_HEADER_BYTES: usize = 5;
 const MIN_FRAGMENT_BYTES: usize = 32;
@@ -32,8 +38,7 @@ pub struct ServerBuilder {
     requires_certificate: bool,
     leniency: Leniency,
     is_tls13_only: bool,
-    tls12_ciphers: Selection,
-    tls13_ciphers: Selection,
+    ciphers: Ciphers,
     alpn: Vec<Vec<u8>>,
     max_fragment_bytes: usize,
     has_tickets: bool,
@@ -87,16 +92,18 @@ impl ServerBuilder {
     ///
     /// # Errors
     /// If the list leaves no supported suite, or has an unsupported `@` command.
-    pub fn tls12_ciphers(self, list: &str) -> Result<Self, Error> {
-        Ok(Self { tls12_ciphers: Selection::tls12(list)?, ..self })
+    pub fn tls12_ciphers(mut self, list: &str) -> Result<Self, Error> {
+        self.ciphers.tls12 = Selection::tls12(list)?;
+        Ok(self)
     }
 
     /// Chooses the suites of TLS 1.3 by their names, separated by colons.
     ///
     /// # Errors
     /// If the list names no supported suite.
-    pub fn tls13_ciphers(self, list: &str) -> Result<Self, Error> {
-        Ok(Self { tls13_ciphers: Selection::tls13(list)?, ..self })
+    pub fn tls13_ciphers(mut self, list: &str) -> Result<Self, Error> {
+        self.ciphers.tls13 = Selection::tls13(list)?;
+        Ok(self)
     }
 
     /// Adds an ALPN protocol of 1 to 255 bytes. With any, a client that offers only others is
@@ -122,28 +129,12 @@ impl ServerBuilder {
     /// If a file cannot be read or used, or a setting is missing or out of its range.
     pub fn load(&self, earlier: Option<&Server>) -> Result<Server, Error> {
         self.check()?;
-        let mut warnings =
-            Vec::from_iter(ciphers::left_out(&self.tls12_ciphers, &self.tls13_ciphers));
+        let mut warnings = Vec::from_iter(self.ciphers.left_out());
         let authorities = file::authorities(self.ca_file.as_deref(), self.ca_dir.as_deref())?;
         let credentials = (self.identities.iter())
             .map(|identity| identity.load(&authorities, &mut warnings))
             .collect::<Result<_, _>>()?;
-        let mut trust = None;
-        if self.requires_certificate {
-            let crls = self.crl_file.as_deref().map_or(Ok(Vec::new()), Crl::load_all)?;
-            if trust
-                .insert(Trust::new(
-                    Party::Client,
-                    &authorities,
-                    crls,
-                    self.leniency,
-                    &mut warnings,
-                )?)
-                .is_empty()
-            {
-                return Err(self.lack_of_authorities());
-            }
-        }
+        let trust = self.trust(&authorities, &mut warnings)?;
 
         let tickets = match earlier.and_then(|earlier| earlier.0.tickets_for(trust.as_ref())) {
             _ if !self.has_tickets => None,
@@ -166,16 +157,26 @@ impl ServerBuilder {
             "a server needs a certificate"
         } else if !(MIN_FRAGMENT_BYTES..=MAX_FRAGMENT_BYTES).contains(&self.max_fragment_bytes) {
             "the fragment size must be 32 to 16384 bytes"
-        } else if !self.alpn.iter().all(|protocol| (1..=255).contains(&protocol.len())) {
-            "an ALPN protocol must have 1 to 255 bytes"
         } else {
-            return Ok(());
+            return check_alpn(&self.alpn);
         };
         Err(Error(cause.to_owned()))
     }
 
-    fn lack_of_authorities(&self) -> Error {
-        match (&self.ca_dir, &self.ca_file) {
+    fn trust(
+        &self,
+        authorities: &[CertificateDer<'static>],
+        warnings: &mut Vec<Error>,
+    ) -> Result<Option<Trust>, Error> {
+        if !self.requires_certificate {
+            return Ok(None);
+        }
+        let crls = Crl::load_all(self.crl_file.as_deref())?;
+        let trust = Trust::new(Party::Client, authorities, crls, self.leniency, warnings)?;
+        if !trust.is_empty() {
+            return Ok(Some(trust));
+        }
+        Err(match (&self.ca_dir, &self.ca_file) {
             (Some(dir), _) => {
                 Error::in_file(dir, "has no CA's certificate; run `openssl rehash` on it")
             }
@@ -183,15 +184,15 @@ impl ServerBuilder {
                 Error::in_file(file, "has no certificate of a CA that is in force")
             }
             (None, None) => Error("certificates are required, but no CA is given".to_owned()),
-        }
+        })
     }
 
     fn template(&self) -> Result<ConfigBuilder<ServerConfig, WantsVerifier>, Error> {
-        let mut provider = ciphers::provider(&self.tls12_ciphers, &self.tls13_ciphers);
-        Arc::make_mut(&mut provider).kx_groups = curves::for_server();
+        let provider =
+            CryptoProvider { kx_groups: curves::for_server(), ..self.ciphers.provider() };
         let versions =
             if self.is_tls13_only { &[&rustls::version::TLS13] } else { rustls::ALL_VERSIONS };
-        ServerConfig::builder_with_provider(provider)
+        ServerConfig::builder_with_provider(provider.into())
             .with_protocol_versions(versions)
             .map_err(|error| Error(error.to_string()))
     }
@@ -215,15 +216,15 @@ impl ServerBuilder {
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 #[derive(Clone)]
-pub struct Server(pub(crate) Arc<Loaded>);
+pub struct Server(Arc<Loaded>);
 
-pub(crate) struct Loaded {
+struct Loaded {
     settings: ServerBuilder,
-    pub(crate) template: ConfigBuilder<ServerConfig, WantsVerifier>,
-    pub(crate) credentials: Vec<Credential>,
+    template: ConfigBuilder<ServerConfig, WantsVerifier>,
+    credentials: Vec<Credential>,
     /// Present if clients must show a certificate.
-    pub(crate) trust: Option<Trust>,
-    pub(crate) tickets: Option<Arc<dyn ProducesTickets>>,
+    trust: Option<Trust>,
+    tickets: Option<Arc<dyn ProducesTickets>>,
     warnings: Vec<Error>,
 }
 
@@ -238,8 +239,7 @@ impl Server {
             requires_certificate: false,
             leniency: Leniency::default(),
             is_tls13_only: false,
-            tls12_ciphers: Selection::all_tls12(),
-            tls13_ciphers: Selection::all_tls13(),
+            ciphers: Ciphers::default(),
             alpn: Vec::new(),
             max_fragment_bytes: MAX_FRAGMENT_BYTES,
             has_tickets: true,
@@ -253,8 +253,7 @@ impl Server {
 
     /// When the first of its own certificates expires.
     pub fn expiry(&self) -> Option<SystemTime> {
-        let secs = self.0.credentials.iter().map(|credential| credential.until_secs).min()?;
-        UNIX_EPOCH.checked_add(Duration::from_secs(secs.try_into().ok()?))
+        system_time(self.0.credentials.iter().map(|credential| credential.until_secs).min()?)
     }
 
     /// Prepares for one connection.
@@ -287,7 +286,7 @@ impl Loaded {
     }
 
     /// Applies the settings that are the same for every handshake.
-    pub(crate) fn tune(&self, config: &mut ServerConfig) {
+    fn tune(&self, config: &mut ServerConfig) {
         config.ignore_client_order = true;
         config.alpn_protocols.clone_from(&self.settings.alpn);
         config.max_fragment_size = Some(self.settings.max_fragment_bytes + RECORD_HEADER_BYTES);

@@ -3,7 +3,7 @@
 use rustls::{AlertDescription, Error, PeerIncompatible, SignatureAlgorithm};
 
 /// `our_key` is that of the certificate that was chosen for the client, if it came to that.
-pub(crate) fn explain(error: &Error, our_key: Option<&SignatureAlgorithm>) -> Option<String> {
+pub(super) fn explain(error: &Error, our_key: Option<&SignatureAlgorithm>) -> Option<String> {
     let text = match error {
         Error::PeerIncompatible(
             PeerIncompatible::NoCipherSuitesInCommon | PeerIncompatible::NoSignatureSchemesInCommon,
