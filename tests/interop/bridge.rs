@@ -4,7 +4,7 @@ use std::fs;
 
 use crate::harness::{Dunlin, Folder, Vacancy};
 use crate::mosquitto::launch;
-use crate::peer::{Library, Peer};
+use crate::peer::{Implementation, Peer};
 use crate::process::Process;
 use crate::raw::connect;
 use crate::series::{leave_subscribed, publish_series, reader, take_series};
@@ -34,7 +34,8 @@ topic site/# both 2
 
 fn bridges_in(version: &str, login: &str, protocol_level: u8) {
     let (mut dunlin, folder) = (start_dunlin(), Folder::new());
-    let (client, socket) = (Peer::new(Library::Mosquitto, "311"), folder.path("mosquitto.sock"));
+    let (client, socket) =
+        (Peer::new(Implementation::Mosquitto, "311"), folder.path("mosquitto.sock"));
     let (here, there) = (client.on(dunlin.port()), client.with(&["--unix", &socket]));
     here.with(&["-r"]).publish("site/earlier", 1, "kept");
 

@@ -6,7 +6,7 @@ use dunlin_codec::Version::V3_1_1;
 
 use crate::harness::{Dunlin, Folder, Vacancy};
 use crate::mosquitto::{Mosquitto, launch};
-use crate::peer::{Library, Peer};
+use crate::peer::{Implementation, Peer};
 use crate::raw::{Login, connect};
 use crate::series::{leave_subscribed, publish_series, reader, take_series};
 
@@ -28,7 +28,7 @@ fn start_edge(folder: &Folder, port: u16, options: &str) -> Dunlin {
 fn bridges_out(version: &str) {
     let folder = Folder::new();
     let far = Mosquitto::start(&folder, FAR_OPTIONS);
-    let client = Peer::new(Library::Mosquitto, "311");
+    let client = Peer::new(Implementation::Mosquitto, "311");
     let there = client.on(far.port);
     there.with(&["-r"]).publish("earlier", 1, "kept");
     let options = format!("bridge_protocol_version {version}\ntopic # both 2");
@@ -98,7 +98,8 @@ fn crashes_in_full_flow_neither_lose_nor_double_a_message_at_qos_2() {
         let far = Mosquitto::start(&folder, FAR_OPTIONS);
         let options = format!("bridge_protocol_version {version}\n{TOPICS}");
         let near = start_edge(&folder, far.port, &options);
-        let mut state = Peer::new(Library::Mosquitto, "311").on(near.port()).subscribe(STATE, 0);
+        let mut state =
+            Peer::new(Implementation::Mosquitto, "311").on(near.port()).subscribe(STATE, 0);
         while !state.receive().ends_with("|1") {}
         drop(near);
 

@@ -10,7 +10,7 @@ use dunlin_codec::Version::{V3_1_1, V5};
 use nix::sys::signal::{Signal, kill};
 
 use crate::harness::{Dunlin, Folder, dial};
-use crate::peer::{Library, Peer};
+use crate::peer::{Implementation, Peer};
 use crate::process::Process;
 use crate::raw::{Login, connect, message};
 
@@ -73,7 +73,7 @@ fn each_library_finds_its_queue_and_the_retained_message() {
         let peers = Peer::each(&["31", "311", "5"], port).into_iter();
         peers.map(|peer| peer.with(&["-c", "-i", &peer.name()])).collect::<Vec<_>>()
     };
-    let publisher = |port| Peer::new(Library::Mosquitto, "311").on(port);
+    let publisher = |port| Peer::new(Implementation::Mosquitto, "311").on(port);
     with_mosquitto(&folder, |port| {
         returning(port).iter().for_each(|peer| peer.subscribe_and_disconnect("site/#", 1));
         (1..=3).for_each(|n| publisher(port).publish("site/door", 1, &format!("before {n}")));

@@ -13,7 +13,7 @@ use pki::Cert;
 
 use crate::harness::{Dunlin, Folder, Vacancy};
 use crate::mosquitto::launch;
-use crate::peer::{Library, Peer, Subscriber};
+use crate::peer::{Implementation, Peer, Subscriber};
 use crate::process::Process;
 
 const STATE: &str = "link/plant";
@@ -77,7 +77,7 @@ impl Installation {
         let port = self.ports[usize::from(user == "office")].port;
         let ca_file = self.plant.path("ca.crt");
         let flags = ["--cafile", &ca_file, "-u", user, "-P", &password(user)];
-        Peer::new(Library::Mosquitto, "311").on(port).with(&flags)
+        Peer::new(Implementation::Mosquitto, "311").on(port).with(&flags)
     }
 
     /// A client with a persistent session.

@@ -12,35 +12,40 @@ const FOLDER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/interop");
 const FORMAT: &str = "Message: %t|%q|%r|%p|%C|%R|%D|%F|%P";
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Library {
+pub(crate) enum Implementation {
     Mosquitto,
     Paho,
     MqttJs,
 }
 
-/// A client of one library and one version, with the flags given so far.
+/// A client of one implementation and one version, with the flags given so far.
 #[derive(Clone)]
 pub(crate) struct Peer {
-    library: Library,
+    implementation: Implementation,
     version: &'static str,
     flags: Vec<String>,
 }
 
 impl Peer {
     /// `version` is `31`, `311` or `5`.
-    pub(crate) fn new(library: Library, version: &'static str) -> Self {
-        Self { library, version, flags: Vec::new() }.with(&["-V", version])
+    pub(crate) fn new(implementation: Implementation, version: &'static str) -> Self {
+        Self { implementation, version, flags: Vec::new() }.with(&["-V", version])
     }
 
-    /// Every library in each of these versions.
+    /// Every implementation in each of these versions.
     pub(crate) fn each(versions: &[&'static str], port: u16) -> Vec<Self> {
-        let of = |library| versions.iter().map(move |version| Self::new(library, version).on(port));
-        [Library::Mosquitto, Library::Paho, Library::MqttJs].into_iter().flat_map(of).collect()
+        let of = |implementation| {
+            versions.iter().map(move |version| Self::new(implementation, version).on(port))
+        };
+        [Implementation::Mosquitto, Implementation::Paho, Implementation::MqttJs]
+            .into_iter()
+            .flat_map(of)
+            .collect()
     }
 
     /// Short enough for a client id of 3.1.
     pub(crate) fn name(&self) -> String {
-        format!("{:?}{}", self.library, self.version)
+        format!("{:?}{}", self.implementation, self.version)
     }
 
     pub(crate) fn on(&self, port: u16) -> Self {
@@ -55,8 +60,8 @@ impl Peer {
 
     /// A property of the message, by Mosquitto's name for it. A User Property has two `values`.
     pub(crate) fn with_property(&self, name: &str, values: &[&str]) -> Self {
-        match self.library {
-            Library::Mosquitto => self.with(&["-D", "publish", name]).with(values),
+        match self.implementation {
+            Implementation::Mosquitto => self.with(&["-D", "publish", name]).with(values),
             _ => self.with(&[&format!("--{name}"), &values.join(":")]),
         }
     }
@@ -84,18 +89,18 @@ impl Peer {
     #[track_caller]
     fn spawn(&self, role: &str, topic: &str, qos: u8) -> Process {
         let clients = "apt-get install mosquitto-clients";
-        let (words, install): (&[&str], _) = match (self.library, role) {
-            (Library::Mosquitto, "pub") => (&["mosquitto_pub"], clients),
+        let (words, install): (&[&str], _) = match (self.implementation, role) {
+            (Implementation::Mosquitto, "pub") => (&["mosquitto_pub"], clients),
             // It does not flush the line about its SUBACK.
-            (Library::Mosquitto, _) => {
+            (Implementation::Mosquitto, _) => {
                 (&["stdbuf", "-oL", "mosquitto_sub", "-d", "-F", FORMAT], clients)
             }
             // Debian's packages are for the system's Python, which may not be first on the path.
-            (Library::Paho, _) => (
+            (Implementation::Paho, _) => (
                 &["/usr/bin/python3", "-u", "paho_peer.py", role],
                 "apt-get install python3-paho-mqtt",
             ),
-            (Library::MqttJs, _) => (
+            (Implementation::MqttJs, _) => (
                 &["node", "mqttjs_peer.js", role],
                 "apt-get install nodejs npm && npm ci --prefix tests/interop",
             ),

@@ -1,7 +1,7 @@
 //! MQTT.js over WebSocket, with Mosquitto's clients on a plain listener beside it.
 
 use crate::harness::{Dunlin, Folder};
-use crate::peer::{Library, Peer};
+use crate::peer::{Implementation, Peer};
 
 /// `options` are for the WebSocket listener, and `flags` for MQTT.js.
 fn everyone_hears_everyone(folder: &Folder, options: &str, flags: &[&str]) {
@@ -11,9 +11,9 @@ fn everyone_hears_everyone(folder: &Folder, options: &str, flags: &[&str]) {
     ));
     let dunlin = Dunlin::start(&["-c", &config]);
     let [plain_port, web_port] = dunlin.ports("ipv4")[..] else { panic!("{:#?}", dunlin.log) };
-    let on_the_web = |version| Peer::new(Library::MqttJs, version).on(web_port).with(flags);
+    let on_the_web = |version| Peer::new(Implementation::MqttJs, version).on(web_port).with(flags);
     let mut peers = Vec::from(["31", "311", "5"].map(on_the_web));
-    peers.push(Peer::new(Library::Mosquitto, "311").on(plain_port));
+    peers.push(Peer::new(Implementation::Mosquitto, "311").on(plain_port));
 
     let mut subscribers: Vec<_> = peers.iter().map(|peer| peer.subscribe("room/+", 2)).collect();
     // Frames write their length in one of three ways.
