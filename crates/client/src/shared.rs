@@ -14,7 +14,7 @@ use crate::{Disconnect, Error};
 #[derive(Default)]
 pub(crate) struct Shared {
     session: Mutex<Session>,
-    /// The queue has room, or messages were written, answered or stored.
+    /// Messages can be sent or queued, or were written, answered or stored.
     pub(crate) progress: Notify,
     /// A connection began or ended, a SUBSCRIBE was answered, or the client is ending.
     pub(crate) status: Notify,

@@ -165,7 +165,7 @@ impl Session {
         }));
         self.connection = Some(connection.clone());
         self.emit(Event::Connected(connection));
-        self.signals.status = true;
+        (self.signals.status, self.signals.progress) = (true, true);
     }
 
     /// The network connection is gone, for whatever cause. Returns whether it had been accepted.

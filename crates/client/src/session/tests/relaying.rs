@@ -52,6 +52,19 @@ fn a_packet_that_cannot_be_sent_is_refused_and_takes_no_alias() {
 }
 
 #[test]
+fn a_sender_that_waits_for_the_connection_is_woken_after_the_servers_proof() {
+    let mut rig = Rig::offline(Version::V5, |config| {
+        (config.auth_method, config.has_authenticator) = (Some("m".into()), true);
+    });
+    rig.session.start_relaying(std::iter::empty());
+    rig.connect(false, &[]);
+    assert!(rig.session.send_relayed(&publish(Q0, 0, "t", "")).is_none());
+    rig.session.signals = Default::default();
+    rig.session.accept_proof(rig.now);
+    assert!(rig.session.signals.progress);
+}
+
+#[test]
 fn reading_pauses_until_the_relay_has_taken_what_waits() {
     let mut rig = relaying(&[], &[]);
     rig.hear(&[publish(Q0, 0, "t", &"x".repeat(256 * 1024))]);
