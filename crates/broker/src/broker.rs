@@ -174,6 +174,23 @@ impl Broker {
         Ok(())
     }
 
+    /// Has `listener` called, once, with the reason if the broker stops by itself.
+    ///
+    /// It does that rather than acknowledge what may be lost, when the disk fails a sync. The
+    /// remedy is to drop it and start another. The call comes from one of the broker's threads, so
+    /// it must only pass the news on. If the broker has failed already, it comes at once.
+    pub fn on_failure(&self, listener: impl FnOnce(&Failure) + Send + 'static) {
+        self.alarm.listen(Box::new(listener));
+    }
+
+    /// Disconnects all clients, frees the ports, closes the store and joins the threads. Dropping
+    /// does the same.
+    pub fn stop(self) {}
+}
+
+/// For the `dunlin` program. These are no part of the API.
+#[doc(hidden)]
+impl Broker {
     /// Has `reload` called, on a thread where it may block, when an operator asks the console for
     /// a reload. It should end in a call of [`reload`](Self::reload), and its error is shown to the
     /// operator. Without it, only the files that the configuration names are read again.
@@ -190,19 +207,6 @@ impl Broker {
         info!("Syncing the store.");
         store.submitter().hurry();
     }
-
-    /// Has `listener` called, once, with the reason if the broker stops by itself.
-    ///
-    /// It does that rather than acknowledge what may be lost, when the disk fails a sync. The
-    /// remedy is to drop it and start another. The call comes from one of the broker's threads, so
-    /// it must only pass the news on. If the broker has failed already, it comes at once.
-    pub fn on_failure(&self, listener: impl FnOnce(&Failure) + Send + 'static) {
-        self.alarm.listen(Box::new(listener));
-    }
-
-    /// Disconnects all clients, frees the ports, closes the store and joins the threads. Dropping
-    /// does the same.
-    pub fn stop(self) {}
 }
 
 impl Drop for Broker {

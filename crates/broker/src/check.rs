@@ -1,4 +1,5 @@
-//! Tries a configuration and the files that it names, without starting a broker.
+//! Tries a configuration and the files that it names, for `dunlin --test-config`. It is no part of
+//! the API.
 
 use std::path::PathBuf;
 
@@ -27,6 +28,7 @@ impl ConfigBuilder {
     /// # Errors
     ///
     /// All the problems found, in the sources and in the files.
+    #[doc(hidden)]
     pub fn check(self) -> Result<Vec<String>, ConfigError> {
         self.check_with(file_problems)
     }

@@ -1,4 +1,4 @@
-//! Looks into a store that no broker is using.
+//! Looks into a store that no broker is using, for `dunlin store`. It is no part of the API.
 
 use std::path::Path;
 use std::{fmt, io};
@@ -6,14 +6,6 @@ use std::{fmt, io};
 use crate::store;
 
 /// Verifies the store in `dir`, the folder that `persistence_location` names, without changing it.
-///
-/// ```no_run
-/// let report = dunlin_broker::check_store("/var/lib/dunlin")?;
-/// if !report.is_sound() {
-///     eprintln!("{report}");
-/// }
-/// # Ok::<(), std::io::Error>(())
-/// ```
 ///
 /// # Errors
 ///

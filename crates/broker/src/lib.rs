@@ -2,6 +2,9 @@
 //!
 //! Build a [`Config`], in the syntax of `mosquitto.conf`, and start a [`Broker`] with it. Its
 //! [`Handle`] publishes and subscribes from the same process.
+//!
+//! The API is what this documentation shows. Items marked `#[doc(hidden)]` are public only for the
+//! `dunlin` program, and may change or go in any release.
 
 mod abuse;
 mod access;
@@ -26,6 +29,7 @@ mod handle;
 pub mod hooks;
 mod inspect;
 mod journal;
+#[doc(hidden)]
 pub mod log;
 mod net;
 mod printable;
@@ -34,6 +38,7 @@ mod reload;
 mod simulation;
 mod store;
 
+#[doc(hidden)]
 pub use access::PasswordScheme;
 pub use alarm::Failure;
 pub use broker::{Broker, StartError};
@@ -41,5 +46,6 @@ pub use config::{Config, ConfigBuilder, ConfigError};
 pub use console::Console;
 pub use dunlin_codec::QoS;
 pub use handle::{Handle, HandleError, Message, Subscription};
+#[doc(hidden)]
 pub use inspect::{StoreReport, check_store};
 pub use reload::ReloadError;

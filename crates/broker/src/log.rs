@@ -1,4 +1,4 @@
-//! What a configuration asks of the log.
+//! What a configuration asks of the log. It is for the `dunlin` program, and no part of the API.
 //!
 //! The library only emits [`tracing`] events. Writing them where these settings say is left to the
 //! program.

@@ -38,15 +38,22 @@ impl Default for Operations {
     }
 }
 
+/// The options that only the `dunlin` program acts on. These are no part of the API.
+#[doc(hidden)]
 impl Config {
-    /// What the `log_*` options say. Acting on them is left to the program.
+    /// What the `log_*` options say.
     pub fn log(&self) -> &LogSettings {
         &self.operations.log
     }
 
-    /// The path that the `pid_file` option names. Writing it is left to the program.
+    /// The path that the `pid_file` option names.
     pub fn pid_file(&self) -> Option<&Path> {
         self.operations.pid_file.as_deref()
+    }
+
+    /// The account that the `user` option names.
+    pub fn user(&self) -> Option<&str> {
+        self.user.as_deref()
     }
 }
 

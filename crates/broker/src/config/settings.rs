@@ -50,11 +50,6 @@ pub struct Config {
 }
 
 impl Config {
-    /// The account that the `user` option names. Switching to it is left to the program.
-    pub fn user(&self) -> Option<&str> {
-        self.user.as_deref()
-    }
-
     /// What is valid but unlikely to do what its writer meant, one line each, ready for a log.
     pub fn warnings(&self) -> impl Iterator<Item = &str> {
         self.warnings.iter().map(String::as_str)

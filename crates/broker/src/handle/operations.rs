@@ -1,4 +1,4 @@
-//! What a program that runs the broker as a service needs of its workers.
+//! What the `dunlin` program needs of the workers. It is no part of the API.
 
 use std::sync::{Arc, Weak, mpsc};
 
@@ -9,6 +9,7 @@ use crate::net::{Errand, Letter, Mailbox};
 
 /// These block until workers have answered, so a hook must not call them. Once the broker has
 /// stopped they do nothing.
+#[doc(hidden)]
 impl Handle {
     /// Publishes lines of the program's log under `$SYS/broker/log/`, as `log_dest topic` asks.
     /// Those of [`LogType::Debug`] are left out.
