@@ -27,6 +27,7 @@ mod engine;
 pub mod fuzzing;
 mod handle;
 pub mod hooks;
+mod in_process;
 mod inspect;
 mod journal;
 #[doc(hidden)]

@@ -7,14 +7,15 @@ use std::task::Poll;
 use std::time::Duration;
 
 use dunlin_client::{Error, Event, Events, Relay};
-use dunlin_codec::{Ack, Packet, PacketId, Property};
+use dunlin_codec::{Ack, Packet, PacketId};
 use tokio::task::yield_now;
 use tokio::time::{Instant, sleep_until, timeout};
 use tracing::warn;
 
 use super::crossing::{Crossing, Scratch, Steps};
 use super::drops::Cause;
-use super::local::{Connection, Input};
+use super::local::Connection;
+use crate::in_process::{Input, explain};
 use crate::printable::Printable;
 
 /// How long a link that is to end waits for the answers that are on their way. What is left
@@ -134,18 +135,14 @@ impl<'a> Link<'a> {
             self.relay.send(&Packet::PubRel(Ack::new(id))).await?;
         }
         let (mut input, mut scratch) = (Input::default(), Scratch::default());
-        while let Some(packets) = self.local.recv(&mut input).await {
+        while self.local.fill(&mut input).await {
             let mut has_message = false;
-            for packet in packets {
+            for packet in input.packets() {
                 match packet {
                     Packet::ConnAck(ack) if !ack.reason.is_error() => self.is_logged_in.set(true),
                     Packet::ConnAck(ack) => return Err(End::Local(ack.reason.to_string())),
                     Packet::Disconnect(last) => {
-                        let text = last.properties.iter().find_map(|property| match property {
-                            Property::ReasonString(text) => Some(text.to_owned()),
-                            _ => None,
-                        });
-                        return Err(End::Local(text.unwrap_or_else(|| last.reason.to_string())));
+                        return Err(End::Local(explain(last.reason, last.properties)));
                     }
                     _ => has_message |= matches!(packet, Packet::Publish(_)),
                 }

@@ -2,20 +2,15 @@
 
 use std::cell::RefCell;
 use std::future::poll_fn;
-use std::iter;
 use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 
-use dunlin_codec::{
-    Connect, Disconnect, FixedHeader, Packet, Properties, PropertiesBuf, Property, ReasonCode,
-    Version,
-};
+use dunlin_codec::{Disconnect, Packet, Properties, PropertiesBuf, Property, ReasonCode};
 use tokio::sync::oneshot;
 
 use crate::engine::Engine;
-use crate::net::{Errand, Letter, Mailbox, PIPE_BYTES, PipeEnd, pipe};
-
-const VALID: &str = "only valid packets go through the pipe";
+use crate::in_process::{self, Input, Output};
+use crate::net::{Errand, Letter, Mailbox, PipeEnd};
 
 /// The workers have stopped.
 #[derive(Debug)]
@@ -48,27 +43,15 @@ impl Session {
 
     /// Resumes the session, which then has at most `window` messages in flight.
     pub(super) fn connect(&self, window: u16) -> Connection {
-        let (pipe, stream) = pipe();
-        self.worker.send(Letter::InProcess(stream));
         let mut properties = PropertiesBuf::default();
         for property in
             [Property::SessionExpiryInterval(u32::MAX), Property::ReceiveMaximum(window)]
         {
             properties.push(property).expect("numbers always encode");
         }
-        let connection = Connection { pipe, output: RefCell::default() };
-        connection.send(&Packet::Connect(Connect {
-            version: Version::V5,
-            bridge: false,
-            clean_start: false,
-            keep_alive_secs: 0,
-            client_id: &self.client_id,
-            will: None,
-            username: None,
-            password: None,
-            properties: properties.as_properties(),
-        }));
-        connection
+        let (pipe, output) =
+            in_process::connect(&self.worker, Some(&self.client_id), properties.as_properties());
+        Connection { pipe, output: RefCell::new(output) }
     }
 }
 
@@ -79,59 +62,18 @@ pub(super) struct Connection {
     output: RefCell<Output>,
 }
 
-#[derive(Debug, Default)]
-struct Output {
-    bytes: Vec<u8>,
-    written: usize,
-}
-
-/// What has been read from a [`Connection`].
-#[derive(Debug, Default)]
-pub(super) struct Input {
-    bytes: Vec<u8>,
-    handed_out: usize,
-}
-
 impl Connection {
     pub(super) fn send(&self, packet: &Packet<'_>) {
-        packet.encode(Version::V5, &mut self.output.borrow_mut().bytes).expect(VALID);
+        self.output.borrow_mut().push(packet).expect("only valid packets cross a bridge");
     }
 
-    /// Ready once the output is empty. If the broker has closed, it is for reading to say so.
     pub(super) fn poll_flush(&self, context: &Context<'_>) -> Poll<()> {
-        let Output { bytes, written } = &mut *self.output.borrow_mut();
-        while *written < bytes.len() {
-            match ready!(self.pipe.poll_write(context, &bytes[*written..])) {
-                0 => break,
-                count => *written += count,
-            }
-        }
-        bytes.clear();
-        bytes.shrink_to(2 * PIPE_BYTES);
-        *written = 0;
-        Poll::Ready(())
+        self.output.borrow_mut().poll_flush(&self.pipe, context)
     }
 
-    /// The packets that one more read completes, or `None` once the broker has closed.
-    pub(super) async fn recv<'a>(
-        &self,
-        Input { bytes, handed_out }: &'a mut Input,
-    ) -> Option<impl Iterator<Item = Packet<'a>> + use<'a>> {
-        if *handed_out > 0 {
-            bytes.drain(..std::mem::take(handed_out));
-            bytes.shrink_to(2 * PIPE_BYTES);
-        }
-        if poll_fn(|context| self.pipe.poll_read(context, bytes)).await == 0 {
-            return None;
-        }
-        let bytes = &bytes[..];
-        Some(iter::from_fn(move || {
-            let rest = &bytes[*handed_out..];
-            let header = FixedHeader::parse(rest).expect(VALID)?;
-            let frame = rest.get(..header.packet_len())?;
-            *handed_out += frame.len();
-            Some(Packet::decode_frame(header, frame, Version::V5).expect(VALID))
-        }))
+    /// Waits until `input` has a packet. Returns `false` once the broker has closed.
+    pub(super) async fn fill(&self, input: &mut Input) -> bool {
+        poll_fn(|context| input.poll_fill(&self.pipe, context)).await
     }
 
     /// Returns once the broker has handled all that was sent, so that no acknowledgement is lost.

@@ -1,6 +1,8 @@
 //! Why an operation in process failed.
 
-use dunlin_codec::{Properties, Property, ReasonCode, TopicError};
+use dunlin_codec::{Properties, ReasonCode, TopicError};
+
+use crate::in_process::explain;
 
 /// Why a [`Handle`](crate::Handle) or a [`Subscription`](crate::Subscription) could not do what it
 /// was asked. The reasons are for people, and their wording may change.
@@ -47,12 +49,4 @@ impl HandleError {
             Ok(())
         }
     }
-}
-
-pub(super) fn explain(code: ReasonCode, properties: Properties<'_>) -> String {
-    let words = properties.iter().find_map(|property| match property {
-        Property::ReasonString(words) => Some(words.to_owned()),
-        _ => None,
-    });
-    words.unwrap_or_else(|| code.to_string())
 }
