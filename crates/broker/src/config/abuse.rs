@@ -8,9 +8,9 @@ use time::OffsetDateTime;
 use time::format_description::well_known::Rfc3339;
 
 use super::draft::Draft;
-use super::options::{Action, Spec, Unset, store};
+use super::options::{Action, Spec, Unset, none, store};
 use super::report::{Quoted, Report};
-use super::value::{Parsed, Value};
+use super::value::{Parsed, Value, items};
 use super::{ListenAddress, Listener};
 use crate::bans::{AddressRange, BanTarget};
 
@@ -153,7 +153,7 @@ pub(super) const OPTIONS: &[Spec] = &[
     Spec {
         names: &["exempt_address"],
         syntax: "RANGE...",
-        unset: Unset::Means { prose: "none", example: "127.0.0.1 ::1" },
+        unset: none("127.0.0.1 ::1"),
         help: "Addresses and networks to which the limits per address do not apply, such as a \
             gateway with many devices behind it. May be repeated.",
         action: Action::Global(|draft, value| add_ranges(&mut draft.config.abuse.exempt, value)),
@@ -180,7 +180,7 @@ pub(super) const OPTIONS: &[Spec] = &[
     Spec {
         names: &["ban_address"],
         syntax: "RANGE [until TIME]",
-        unset: Unset::Means { prose: "none", example: "192.0.2.0/24 until 2030-01-31T18:00:00Z" },
+        unset: none("192.0.2.0/24 until 2030-01-31T18:00:00Z"),
         help: "Refuses the clients at an address or in a network, and disconnects those that are \
             there. The time is as `date -Iseconds` prints it, or `forever`. May be repeated.",
         action: Action::Global(|draft, value| {
@@ -191,14 +191,14 @@ pub(super) const OPTIONS: &[Spec] = &[
     Spec {
         names: &["ban_user"],
         syntax: "NAME [until TIME]",
-        unset: Unset::Means { prose: "none", example: "mallory" },
+        unset: none("mallory"),
         help: "Like `ban_address`, for a user name.",
         action: Action::Global(|draft, value| add_named_ban(draft, value, BanTarget::User)),
     },
     Spec {
         names: &["ban_clientid"],
         syntax: "TEXT [until TIME]",
-        unset: Unset::Means { prose: "none", example: "sensor-17" },
+        unset: none("sensor-17"),
         help: "Like `ban_address`, for a client id.",
         action: Action::Global(|draft, value| add_named_ban(draft, value, BanTarget::ClientId)),
     },
@@ -213,11 +213,11 @@ fn range(text: &str) -> Parsed<AddressRange> {
 }
 
 fn add_ranges(ranges: &mut Vec<AddressRange>, value: &mut Value) -> Parsed<()> {
-    let list = value.all()?.replace(',', " ");
-    if list.trim().is_empty() {
+    let list = value.all()?;
+    if items(list).next().is_none() {
         return Err("a value is missing".to_owned());
     }
-    list.split_whitespace().try_for_each(|word| range(word).map(|range| ranges.push(range)))
+    items(list).try_for_each(|word| range(word).map(|range| ranges.push(range)))
 }
 
 fn add_ban(draft: &mut Draft, target: BanTarget, end: Option<SystemTime>) -> Parsed<()> {

@@ -3,8 +3,8 @@
 use dunlin_codec::{TopicName, Version};
 
 use super::draft::{Security, set_once};
-use super::options::{Action, SWITCH, Spec, Unset, store};
-use super::value::{Parsed, Value};
+use super::options::{Action, SWITCH, Spec, Unset, none, store};
+use super::value::{Parsed, Value, items};
 
 /// Keeps an assigned client id far below the 65,535 bytes of an MQTT string.
 const MAX_ID_PREFIX_BYTES: usize = 1024;
@@ -85,7 +85,7 @@ pub(super) const OPTIONS: &[Spec] = &[
     Spec {
         names: &["mount_point"],
         syntax: "PREFIX",
-        unset: Unset::Means { prose: "none", example: "tenant-a/" },
+        unset: none("tenant-a/"),
         help: "Confines the listener's clients to the topics that start with this. It is put before \
             their topics and filters, with no slash added, and taken off what they receive. Access \
             lists see the whole topic.",
@@ -111,8 +111,7 @@ pub(super) const OPTIONS: &[Spec] = &[
 fn versions(value: &mut Value) -> Parsed<Vec<Version>> {
     let list = value.text()?.split('#').next().unwrap_or_default();
     let named = |word: &str| ALL_VERSIONS.into_iter().find(|one| word == one.level().to_string());
-    let words = list.split([',', ' ', '\t']).filter(|word| !word.is_empty());
-    let versions = words.map(named).collect::<Option<Vec<_>>>().filter(|all| !all.is_empty());
+    let versions = items(list).map(named).collect::<Option<Vec<_>>>().filter(|all| !all.is_empty());
     versions.ok_or_else(|| "expected some of 3, 4 and 5, such as `4,5`".to_owned())
 }
 

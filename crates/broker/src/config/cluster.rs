@@ -5,10 +5,10 @@ use std::path::PathBuf;
 
 use super::Config;
 use super::bridge::Password;
-use super::options::{Action, Spec, Unset, store};
+use super::options::{Action, Spec, Unset, none, store};
 use super::report::{Place, Quoted, Report};
 use super::storage::MIN_QUOTA_BYTES;
-use super::value::{Parsed, Value};
+use super::value::{Parsed, Value, items};
 
 const MAX_NAME_BYTES: usize = 64;
 
@@ -99,10 +99,6 @@ impl ClusterSettings {
     }
 }
 
-const fn none(example: &'static str) -> Unset {
-    Unset::Means { prose: "none", example }
-}
-
 pub(super) const OPTIONS: &[Spec] = &[
     Spec {
         names: &["cluster_url"],
@@ -113,8 +109,7 @@ pub(super) const OPTIONS: &[Spec] = &[
         },
         help: "The NATS servers of a cluster that this broker is to be a node of. `tls://` requires TLS.",
         action: Action::Global(|draft, value| {
-            let urls = value.all()?.split([',', ' ', '\t']).filter(|url| !url.is_empty());
-            let urls: Vec<_> = urls.map(url).collect::<Parsed<_>>()?;
+            let urls: Vec<_> = items(value.all()?).map(url).collect::<Parsed<_>>()?;
             if urls.is_empty() {
                 return Err("a value is missing".into());
             }

@@ -6,9 +6,9 @@ use std::path::PathBuf;
 use super::TlsSettings;
 use super::draft::Draft;
 use super::listeners::ListenerOptions;
-use super::options::{self, Action, SWITCH, Spec, Unset, store};
+use super::options::{self, Action, SWITCH, Spec, Unset, none, store};
 use super::report::{Place, Quoted, Report};
-use super::value::{Parsed, Value, split_word};
+use super::value::{Parsed, Value, items, split_word};
 
 const DEFAULT_ADDRESS: SocketAddr = SocketAddr::new(IpAddr::V4(Ipv4Addr::LOCALHOST), 18083);
 
@@ -72,10 +72,6 @@ macro_rules! tls_option {
     };
 }
 
-const fn none(example: &'static str) -> Unset {
-    Unset::Means { prose: "none", example }
-}
-
 pub(super) const OPTIONS: &[Spec] = &[
     Spec {
         names: &["console_listener"],
@@ -116,7 +112,7 @@ pub(super) const OPTIONS: &[Spec] = &[
         },
         help: "Further host names by which the console may be reached. May be repeated.",
         action: Action::Global(|draft, value| {
-            for name in value.all()?.split([',', ' ', '\t']).filter(|name| !name.is_empty()) {
+            for name in items(value.all()?) {
                 draft.console.allowed_hosts.push(host_name(name)?);
             }
             Ok(())

@@ -1,7 +1,7 @@
 //! The options that say which messages are kept and delivered, and for how long.
 
 use super::QueueFullPolicy;
-use super::options::{Action, SWITCH, Spec, Unset, store};
+use super::options::{Action, SWITCH, Spec, Unset, none, store};
 
 pub(super) const OPTIONS: &[Spec] = &[
     Spec {
@@ -69,7 +69,7 @@ pub(super) const OPTIONS: &[Spec] = &[
     Spec {
         names: &["default_message_expiry"],
         syntax: "FILTER SECONDS",
-        unset: Unset::Means { prose: "none", example: "commands/# 60" },
+        unset: none("commands/# 60"),
         help: "The lifetime of messages on matching topics that carry none of their own, so that a \
             command from an MQTT 3.1.1 client is not obeyed days late. May be repeated; the first \
             filter that matches decides. The filter may hold spaces.",

@@ -1,7 +1,7 @@
 //! The options for the process as a whole, and for how the rest is read.
 
 use super::draft::MAX_WORKER_THREADS;
-use super::options::{Action, SWITCH, Spec, Unset, store};
+use super::options::{Action, SWITCH, Spec, Unset, none, store};
 
 pub(super) const OPTIONS: &[Spec] = &[
     Spec {
@@ -15,7 +15,7 @@ pub(super) const OPTIONS: &[Spec] = &[
     Spec {
         names: &["include_dir"],
         syntax: "PATH",
-        unset: Unset::Means { prose: "none", example: "/etc/dunlin/conf.d" },
+        unset: none("/etc/dunlin/conf.d"),
         help: "Reads the folder's `*.conf` files at this point. May be repeated.",
         action: Action::IncludeDir,
     },

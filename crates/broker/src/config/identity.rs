@@ -3,8 +3,7 @@
 use std::path::PathBuf;
 
 use super::RemoteSettings;
-use super::options::{Action, Spec, Unset, store};
-use super::report::Report;
+use super::options::{Action, Spec, Unset, none, store};
 
 const MAX_TIMEOUT_SECS: u32 = 300;
 
@@ -41,18 +40,13 @@ impl IdentitySettings {
             || self.dynamic_security_file.is_some()
             || self.remote.checks_passwords()
     }
-
-    /// Reports what only the options together can show.
-    pub(super) fn check(&self, report: &mut Report) {
-        self.remote.check(report);
-    }
 }
 
 pub(super) const OPTIONS: &[Spec] = &[
     Spec {
         names: &["password_file"],
         syntax: "PATH",
-        unset: Unset::Means { prose: "none", example: "/etc/dunlin/passwd" },
+        unset: none("/etc/dunlin/passwd"),
         help: "Lines of `USER:HASH`, in Mosquitto's formats. With it, no user name is accepted \
             unverified.",
         action: Action::Security(|security, value| {
@@ -62,7 +56,7 @@ pub(super) const OPTIONS: &[Spec] = &[
     Spec {
         names: &["scram_file"],
         syntax: "PATH",
-        unset: Unset::Means { prose: "none", example: "/etc/dunlin/scram" },
+        unset: none("/etc/dunlin/scram"),
         help: "Credentials for the MQTT 5.0 authentication method `SCRAM-SHA-256`. With it, no \
             user name is accepted unverified.",
         action: Action::Security(|security, value| {

@@ -231,7 +231,7 @@ impl Draft {
             web: WebSettings { head_bytes: self.request_head_bytes, ..options.web.clone() },
         };
         // Its security options may be those of every listener.
-        listener.identity.check(self.report.at(&Place::Elsewhere));
+        listener.identity.remote.check(self.report.at(&Place::Elsewhere));
         let report = self.report.at(&declared.place);
         if !listener.takes_username_from_proxy() {
             listener.tls.check(report);

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use super::Config;
 use super::draft::{Draft, set_once};
-use super::options::{Action, SWITCH, Spec, Unset, store};
+use super::options::{Action, SWITCH, Spec, Unset, none, store};
 use super::report::Quoted;
 use super::value::{Parsed, Value, split_word};
 use crate::log::{LogSettings, LogType};
@@ -129,7 +129,7 @@ pub(super) const OPTIONS: &[Spec] = &[
     Spec {
         names: &["pid_file"],
         syntax: "PATH",
-        unset: Unset::Means { prose: "none", example: "/run/dunlin/dunlin.pid" },
+        unset: none("/run/dunlin/dunlin.pid"),
         help: "Holds the process id while the broker runs. It is written after the switch of \
             `user`, and a failure stops the start.",
         action: Action::Global(|draft, value| {

@@ -34,6 +34,11 @@ pub(super) enum Unset {
     Means { prose: &'static str, example: &'static str },
 }
 
+/// For an option that does nothing unless it is given.
+pub(super) const fn none(example: &'static str) -> Unset {
+    Unset::Means { prose: "none", example }
+}
+
 /// What an option applies to, and how it gets there.
 #[derive(Clone, Copy)]
 pub(super) enum Action {

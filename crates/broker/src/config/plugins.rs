@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use super::IdentitySettings;
 use super::draft::Draft;
-use super::options::{Action, Spec, Unset};
+use super::options::{Action, Spec, none};
 use super::report::{Place, Quoted, Report};
 use super::value::{Parsed, Value, split_word};
 
@@ -173,7 +173,7 @@ pub(super) const OPTIONS: &[Spec] = &[
     Spec {
         names: &["plugin", "auth_plugin"],
         syntax: "PATH",
-        unset: Unset::Means { prose: "none", example: "/usr/lib/mosquitto_persist_sqlite.so" },
+        unset: none("/usr/lib/mosquitto_persist_sqlite.so"),
         help: "One of Mosquitto's bundled plugins, which Dunlin serves itself, so the library need \
             not exist: `mosquitto_password_file`, `mosquitto_acl_file`, \
             `mosquitto_dynamic_security` or `mosquitto_persist_sqlite`. Any other stops the start. \
@@ -186,31 +186,28 @@ pub(super) const OPTIONS: &[Spec] = &[
     Spec {
         names: &["global_plugin"],
         syntax: "PATH",
-        unset: Unset::Means { prose: "none", example: "/usr/lib/mosquitto_persist_sqlite.so" },
+        unset: none("/usr/lib/mosquitto_persist_sqlite.so"),
         help: "The same for every listener, whatever `per_listener_settings` says.",
         action: Action::Plugin(|draft, _, value| draft.add_plugin(value.text(), Reach::Global)),
     },
     Spec {
         names: &["plugin_load"],
         syntax: "NAME PATH",
-        unset: Unset::Means {
-            prose: "none",
-            example: "store /usr/lib/mosquitto_persist_sqlite.so",
-        },
+        unset: none("store /usr/lib/mosquitto_persist_sqlite.so"),
         help: "The same for the listeners that have `plugin_use NAME`.",
         action: Action::Plugin(load_plugin),
     },
     Spec {
         names: &["plugin_use"],
         syntax: "NAME",
-        unset: Unset::Means { prose: "none", example: "store" },
+        unset: none("store"),
         help: "Applies the plugin of an earlier `plugin_load` to the latest listener.",
         action: Action::Plugin(use_plugin),
     },
     Spec {
         names: &["plugin_opt_KEY", "auth_opt_KEY"],
         syntax: "VALUE",
-        unset: Unset::Means { prose: "none", example: "/etc/dunlin/dynamic-security.json" },
+        unset: none("/etc/dunlin/dynamic-security.json"),
         help: "An option of the latest plugin in the same file. The bundled ones take their files \
             from `plugin_opt_password_file`, `plugin_opt_acl_file`, `plugin_opt_config_file` and \
             `plugin_opt_db_file`. Any other KEY has no effect, and logs a notice.",
@@ -248,8 +245,10 @@ fn set_plugin_option(draft: &mut Draft, name: &str, value: &mut Value) -> Parsed
         None => value.skip(),
         Some(Kind::Sqlite) if key == "db_file" => plugin.file = Some(value.path_to_create()?),
         Some(kind) if key == kind.file_key() => value.replace_path(&mut plugin.file)?,
-        Some(Kind::Sqlite) => value.ignore("see `persistence_sync` for when the store is synced"),
-        Some(kind) => value.ignore(&format!("only plugin_opt_{} is read", kind.file_key())),
+        Some(Kind::Sqlite) => {
+            value.ignore("see `persistence_sync` for when the store is synced")?
+        }
+        Some(kind) => value.ignore(&format!("only plugin_opt_{} is read", kind.file_key()))?,
     }
     Ok(())
 }

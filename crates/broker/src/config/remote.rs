@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use super::draft::set_once;
-use super::options::{Action, SWITCH, Spec, Unset, store};
+use super::options::{Action, SWITCH, Spec, Unset, none, store};
 use super::report::Report;
 
 const DAY_SECS: u32 = 86_400;
@@ -108,7 +108,7 @@ pub(super) const OPTIONS: &[Spec] = &[
     Spec {
         names: &["jwt_secret_file"],
         syntax: "PATH",
-        unset: Unset::Means { prose: "none", example: "/etc/dunlin/jwt-secret" },
+        unset: none("/etc/dunlin/jwt-secret"),
         help: "Accepts as a password a JWT that is signed with the text in this file, which needs \
             at least 32 bytes.",
         action: Action::Security(|security, value| {
@@ -118,7 +118,7 @@ pub(super) const OPTIONS: &[Spec] = &[
     Spec {
         names: &["jwt_key_file"],
         syntax: "PATH",
-        unset: Unset::Means { prose: "none", example: "/etc/dunlin/jwt-key.pem" },
+        unset: none("/etc/dunlin/jwt-key.pem"),
         help: "Accepts as a password a JWT that the public key or certificate in this PEM file \
             verifies.",
         action: Action::Security(|security, value| {
@@ -128,7 +128,7 @@ pub(super) const OPTIONS: &[Spec] = &[
     Spec {
         names: &["jwt_jwks_url"],
         syntax: "URL",
-        unset: Unset::Means { prose: "none", example: "https://id.example.com/jwks.json" },
+        unset: none("https://id.example.com/jwks.json"),
         help: "Accepts as a password a JWT that a key of the set at this address verifies.",
         action: Action::Security(|security, value| {
             set_once(&mut security.identity.remote.jwt.jwks_url, value.text()?.into())
@@ -215,7 +215,7 @@ pub(super) const OPTIONS: &[Spec] = &[
     Spec {
         names: &["ldap_url"],
         syntax: "URL",
-        unset: Unset::Means { prose: "none", example: "ldaps://ldap.example.com" },
+        unset: none("ldaps://ldap.example.com"),
         help: "Checks passwords by binding to this `ldaps://` or `ldap://` server.",
         action: Action::Security(|security, value| {
             set_once(&mut security.identity.remote.ldap.url, value.text()?.into())
@@ -255,7 +255,7 @@ pub(super) const OPTIONS: &[Spec] = &[
     Spec {
         names: &["auth_http_login_url"],
         syntax: "URL",
-        unset: Unset::Means { prose: "none", example: "https://auth.example.com/login" },
+        unset: none("https://auth.example.com/login"),
         help: "Asks this endpoint whether a client with a user name or a password may connect.",
         action: Action::Security(|security, value| {
             set_once(&mut security.identity.remote.endpoint.login_url, value.text()?.into())
@@ -264,7 +264,7 @@ pub(super) const OPTIONS: &[Spec] = &[
     Spec {
         names: &["auth_http_topic_url"],
         syntax: "URL",
-        unset: Unset::Means { prose: "none", example: "https://auth.example.com/topic" },
+        unset: none("https://auth.example.com/topic"),
         help: "Asks this endpoint whether a client may publish to a topic or subscribe to a \
             filter, however it logged in.",
         action: Action::Security(|security, value| {
@@ -283,7 +283,7 @@ pub(super) const OPTIONS: &[Spec] = &[
     Spec {
         names: &["auth_http_header_file"],
         syntax: "PATH",
-        unset: Unset::Means { prose: "none", example: "/etc/dunlin/endpoint-header" },
+        unset: none("/etc/dunlin/endpoint-header"),
         help: "One line, such as `Authorization: Bearer SECRET`, that is sent with each request \
             to the endpoint.",
         action: Action::Security(|security, value| {

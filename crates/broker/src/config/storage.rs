@@ -4,13 +4,14 @@ use std::path::{Path, PathBuf};
 
 use super::Persistence;
 use super::draft::Draft;
-use super::options::{Action, SWITCH, Spec, Unset, store};
+use super::options::{Action, SWITCH, Spec, Unset, none, store};
 use super::report::{Place, Report};
-use super::value::Parsed;
 
 /// Below this the space that a store reserves for itself would leave none for messages.
 pub(super) const MIN_QUOTA_BYTES: u64 = 4 << 20;
 const DEFAULT_IMPORT_FILE: &str = "mosquitto.db";
+const NO_AUTOSAVE: &str =
+    "`persistence_sync` says when changes are written, by default before each is acknowledged";
 
 #[derive(Default)]
 pub(super) struct StorageOptions {
@@ -32,14 +33,6 @@ impl Draft {
     fn storage_for(&mut self, option: &'static str) -> &mut StorageOptions {
         self.storage.expecting_store.push((option, self.report.place.clone()));
         &mut self.storage
-    }
-
-    fn ignore_autosave(&mut self, option: &str) -> Parsed<()> {
-        self.report.warn(format_args!(
-            "{option}: has no effect; `persistence_sync` says when changes are written, by \
-             default before each is acknowledged"
-        ));
-        Ok(())
     }
 }
 
@@ -149,21 +142,21 @@ pub(super) const OPTIONS: &[Spec] = &[
     Spec {
         names: &["autosave_interval"],
         syntax: "SECONDS",
-        unset: Unset::Means { prose: "none", example: "1800" },
+        unset: none("1800"),
         help: "Has no effect, and logs a notice; see `persistence_sync`.",
-        action: Action::Global(|draft, value| {
+        action: Action::Global(|_, value| {
             value.limit()?;
-            draft.ignore_autosave("autosave_interval")
+            value.ignore(NO_AUTOSAVE)
         }),
     },
     Spec {
         names: &["autosave_on_changes"],
         syntax: SWITCH,
-        unset: Unset::Means { prose: "none", example: "false" },
+        unset: none("false"),
         help: "Has no effect, and logs a notice; see `persistence_sync`.",
-        action: Action::Global(|draft, value| {
+        action: Action::Global(|_, value| {
             value.switch()?;
-            draft.ignore_autosave("autosave_on_changes")
+            value.ignore(NO_AUTOSAVE)
         }),
     },
 ];

@@ -3,10 +3,10 @@
 use std::path::PathBuf;
 
 use super::listeners::ListenerOptions;
-use super::options::{Action, SWITCH, Spec, Unset, store};
+use super::options::{Action, SWITCH, Spec, Unset, none, store};
 use super::paths::is_missing;
 use super::report::Report;
-use super::value::{Parsed, Value};
+use super::value::{Parsed, Value, items};
 
 const MAX_FRAGMENT_BYTES: usize = 16_384;
 const MIN_FRAGMENT_BYTES: usize = 32;
@@ -195,14 +195,14 @@ pub(super) const OPTIONS: &[Spec] = &[
     Spec {
         names: &["tls_ocsp_file"],
         syntax: "PATH",
-        unset: Unset::Means { prose: "none", example: "/etc/dunlin/certs/server.ocsp" },
+        unset: none("/etc/dunlin/certs/server.ocsp"),
         help: "An OCSP response for `certfile`, in DER, which is stapled while it is current.",
         action: Action::Listener(|one, value| value.replace_path(&mut one.tls.main.ocsp)),
     },
     Spec {
         names: &["tls_sni_certfile"],
         syntax: "PATH",
-        unset: Unset::Means { prose: "none", example: "/etc/dunlin/certs/other.crt" },
+        unset: none("/etc/dunlin/certs/other.crt"),
         help: "A further certificate, for clients that ask for one of the names in it. May be repeated.",
         action: Action::Listener(|listener, value| {
             let certificate = Some(value.path()?);
@@ -213,21 +213,21 @@ pub(super) const OPTIONS: &[Spec] = &[
     Spec {
         names: &["tls_sni_keyfile"],
         syntax: "PATH",
-        unset: Unset::Means { prose: "none", example: "/etc/dunlin/certs/other.key" },
+        unset: none("/etc/dunlin/certs/other.key"),
         help: "The private key for the `tls_sni_certfile` before it.",
         action: Action::Listener(|one, value| value.replace_path(&mut latest_by_name(one)?.key)),
     },
     Spec {
         names: &["tls_sni_ocsp_file"],
         syntax: "PATH",
-        unset: Unset::Means { prose: "none", example: "/etc/dunlin/certs/other.ocsp" },
+        unset: none("/etc/dunlin/certs/other.ocsp"),
         help: "An OCSP response for the `tls_sni_certfile` before it.",
         action: Action::Listener(|one, value| value.replace_path(&mut latest_by_name(one)?.ocsp)),
     },
     Spec {
         names: &["cafile"],
         syntax: "PATH",
-        unset: Unset::Means { prose: "none", example: "/etc/dunlin/certs/ca.crt" },
+        unset: none("/etc/dunlin/certs/ca.crt"),
         help: "The CAs that clients' certificates may come from, in PEM. They also complete the \
             chain of a `certfile` that holds one certificate.",
         action: Action::Listener(|one, value| value.replace_path(&mut one.tls.ca_file)),
@@ -235,7 +235,7 @@ pub(super) const OPTIONS: &[Spec] = &[
     Spec {
         names: &["capath"],
         syntax: "PATH",
-        unset: Unset::Means { prose: "none", example: "/etc/dunlin/ca_certificates" },
+        unset: none("/etc/dunlin/ca_certificates"),
         help: "A folder of further CAs, prepared with `openssl rehash`.",
         action: Action::Listener(|one, value| value.replace_path(&mut one.tls.ca_dir)),
     },
@@ -276,7 +276,7 @@ pub(super) const OPTIONS: &[Spec] = &[
     Spec {
         names: &["crlfile"],
         syntax: "PATH",
-        unset: Unset::Means { prose: "none", example: "/etc/dunlin/certs/ca.crl" },
+        unset: none("/etc/dunlin/certs/ca.crl"),
         help: "Revocation lists in PEM. Every CA that issues to clients must have one in it.",
         action: Action::Listener(|one, value| value.replace_path(&mut one.tls.crl_file)),
     },
@@ -306,10 +306,7 @@ pub(super) const OPTIONS: &[Spec] = &[
         unset: Unset::Means { prose: "ECDHE with AES-GCM or ChaCha20", example: "ECDHE+AESGCM" },
         help: "The cipher suites for TLS 1.2, in the syntax of `openssl ciphers`, the preferred one first.",
         action: Action::Listener(|listener, value| {
-            let list = value.text()?;
-            #[cfg(feature = "tls")]
-            let _ = dunlin_tls::Server::builder().tls12_ciphers(list).map_err(|e| e.to_string())?;
-            store(&mut listener.tls.tls12_ciphers, Some(list.to_owned()))
+            store(&mut listener.tls.tls12_ciphers, Some(tls12_ciphers(value)?))
         }),
     },
     Spec {
@@ -318,10 +315,7 @@ pub(super) const OPTIONS: &[Spec] = &[
         unset: Unset::Means { prose: "AES-GCM and ChaCha20", example: "TLS_AES_256_GCM_SHA384" },
         help: "The cipher suites for TLS 1.3, separated by colons, the preferred one first.",
         action: Action::Listener(|listener, value| {
-            let list = value.text()?;
-            #[cfg(feature = "tls")]
-            let _ = dunlin_tls::Server::builder().tls13_ciphers(list).map_err(|e| e.to_string())?;
-            store(&mut listener.tls.tls13_ciphers, Some(list.to_owned()))
+            store(&mut listener.tls.tls13_ciphers, Some(tls13_ciphers(value)?))
         }),
     },
     Spec {
@@ -352,12 +346,11 @@ pub(super) const OPTIONS: &[Spec] = &[
     Spec {
         names: &["dhparamfile"],
         syntax: "PATH",
-        unset: Unset::Means { prose: "none", example: "/etc/dunlin/certs/dhparam.pem" },
+        unset: none("/etc/dunlin/certs/dhparam.pem"),
         help: "Has no effect: key exchange is always on an elliptic curve.",
-        action: Action::Global(|draft, value| {
+        action: Action::Global(|_, value| {
             value.text()?;
-            draft.report.warn("dhparamfile: has no effect; key exchange is always ECDHE");
-            Ok(())
+            value.ignore("key exchange is always ECDHE")
         }),
     },
 ];
@@ -374,9 +367,22 @@ pub(super) fn is_tls13_only(value: &mut Value) -> Parsed<bool> {
     Ok(minor == 3)
 }
 
+pub(super) fn tls12_ciphers(value: &mut Value) -> Parsed<String> {
+    let list = value.text()?;
+    #[cfg(feature = "tls")]
+    let _ = dunlin_tls::Server::builder().tls12_ciphers(list).map_err(|e| e.to_string())?;
+    Ok(list.to_owned())
+}
+
+pub(super) fn tls13_ciphers(value: &mut Value) -> Parsed<String> {
+    let list = value.text()?;
+    #[cfg(feature = "tls")]
+    let _ = dunlin_tls::Server::builder().tls13_ciphers(list).map_err(|e| e.to_string())?;
+    Ok(list.to_owned())
+}
+
 fn set_alpn(listener: &mut ListenerOptions, value: &mut Value) -> Parsed<()> {
-    let names = value.text()?.split([',', ' ', '\t']).filter(|name| !name.is_empty());
-    let names: Vec<_> = names.map(str::to_owned).collect();
+    let names: Vec<_> = items(value.text()?).map(str::to_owned).collect();
     if names.is_empty() || names.iter().any(|name| name.len() > MAX_ALPN_BYTES) {
         return Err(format!("expected names of up to {MAX_ALPN_BYTES} bytes, such as `mqtt`"));
     }

@@ -66,9 +66,10 @@ impl<'a> Value<'a> {
         self.rest = "";
     }
 
-    /// Leaves the value unread, and says why it has no effect.
-    pub(super) fn ignore(&mut self, why: &str) {
+    /// Accepts the value, and says why it has no effect.
+    pub(super) fn ignore(&mut self, why: &str) -> Parsed<()> {
         self.doubt = Some(format!("has no effect; {why}"));
+        Ok(())
     }
 
     pub(super) fn switch(&mut self) -> Parsed<bool> {
@@ -272,6 +273,11 @@ impl<'a> Value<'a> {
 pub(super) fn split_word(text: &str) -> (&str, &str) {
     let (word, rest) = text.split_once(char::is_whitespace).unwrap_or((text, ""));
     (word, rest.trim_start())
+}
+
+/// The items of a list, between commas or blanks.
+pub(super) fn items(list: &str) -> impl Iterator<Item = &str> {
+    list.split(|c: char| c == ',' || c.is_whitespace()).filter(|item| !item.is_empty())
 }
 
 /// Cuts the text at the first word that starts with `#` or `;`, or at a `//` between blanks.

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use super::Listener;
 use super::listeners::ListenerOptions;
-use super::options::{Action, SWITCH, Spec, Unset, store};
+use super::options::{Action, SWITCH, Spec, Unset, none, store};
 use super::report::{Quoted, Report};
 use super::value::{Parsed, Value};
 
@@ -98,7 +98,7 @@ pub(super) const OPTIONS: &[Spec] = &[
     Spec {
         names: &["http_dir"],
         syntax: "PATH",
-        unset: Unset::Means { prose: "none", example: "/srv/dunlin/www" },
+        unset: none("/srv/dunlin/www"),
         help: "A folder whose files a WebSocket listener serves over HTTP, to anyone.",
         action: Action::Listener(|listener, value| {
             store(&mut listener.web.http_dir, Some(value.path()?))
@@ -121,7 +121,7 @@ pub(super) const OPTIONS: &[Spec] = &[
     Spec {
         names: &["websockets_log_level"],
         syntax: "MASK",
-        unset: Unset::Means { prose: "none", example: "0" },
+        unset: none("0"),
         help: "Has no effect: it is for a library that Mosquitto uses.",
         action: Action::Global(|draft, value| {
             value.number(i64::MIN..=i64::MAX)?;

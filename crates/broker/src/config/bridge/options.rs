@@ -9,8 +9,9 @@ use dunlin_codec::{TopicName, Version};
 use super::{BridgeOptions, BridgeTopic, Password, RemoteAddress, RestartTimeout, StartType};
 use crate::config::Host;
 use crate::config::draft::set_once;
-use crate::config::options::{Action, SWITCH, Spec, Unset, store};
+use crate::config::options::{Action, SWITCH, Spec, Unset, none, store};
 use crate::config::report::Quoted;
+use crate::config::tls::{is_tls13_only, tls12_ciphers, tls13_ciphers};
 use crate::config::value::{Parsed, Value};
 
 const DEFAULT_PORT: u16 = 1883;
@@ -30,7 +31,7 @@ pub(in crate::config) const OPTIONS: &[Spec] = &[
     Spec {
         names: &["address", "addresses"],
         syntax: "HOST[:PORT]...",
-        unset: Unset::Means { prose: "none", example: "mqtt.example.com:8883" },
+        unset: none("mqtt.example.com:8883"),
         help: "The remote broker, and any that stand in for it. The default port is 1883. An IPv6 \
             address needs a port or brackets.",
         action: Action::Bridge(|bridge, value| {
@@ -54,7 +55,7 @@ pub(in crate::config) const OPTIONS: &[Spec] = &[
     Spec {
         names: &["topic"],
         syntax: "PATTERN [out|in|both [QOS [LOCAL_PREFIX [REMOTE_PREFIX]]]]",
-        unset: Unset::Means { prose: "none", example: "sensors/# out 1 \"\" site-7/" },
+        unset: none("sensors/# out 1 \"\" site-7/"),
         help: "What to forward; may be repeated. Unless stated, it goes out at QoS 0. A message \
             loses the prefix of the side that it leaves and gains the other. `\"\"` is empty.",
         action: Action::Bridge(|bridge, value| {
@@ -94,14 +95,14 @@ pub(in crate::config) const OPTIONS: &[Spec] = &[
     Spec {
         names: &["remote_username", "username"],
         syntax: "NAME",
-        unset: Unset::Means { prose: "none", example: "site-7" },
+        unset: none("site-7"),
         help: "The user name at the remote broker.",
         action: Action::Bridge(|bridge, value| set_text(&mut bridge.username, value)),
     },
     Spec {
         names: &["remote_password", "password"],
         syntax: "PASSWORD",
-        unset: Unset::Means { prose: "none", example: "secret" },
+        unset: none("secret"),
         help: "The password at the remote broker: the rest of the line, with any quotes and `#`.",
         action: Action::Bridge(|bridge, value| {
             set_once(&mut bridge.password, Password(value.verbatim()?.to_owned()))
@@ -133,14 +134,14 @@ pub(in crate::config) const OPTIONS: &[Spec] = &[
     Spec {
         names: &["local_username"],
         syntax: "NAME",
-        unset: Unset::Means { prose: "none", example: "bridge" },
+        unset: none("bridge"),
         help: "Has no effect: a bridge needs no login here, and no ACL applies to it.",
         action: Action::Bridge(|_, value| value.verbatim().map(drop)),
     },
     Spec {
         names: &["local_password"],
         syntax: "PASSWORD",
-        unset: Unset::Means { prose: "none", example: "secret" },
+        unset: none("secret"),
         help: "Has no effect, like `local_username`.",
         action: Action::Bridge(|_, value| value.verbatim().map(drop)),
     },
@@ -347,14 +348,14 @@ pub(in crate::config) const OPTIONS: &[Spec] = &[
     Spec {
         names: &["bridge_certfile"],
         syntax: "PATH",
-        unset: Unset::Means { prose: "none", example: "/etc/dunlin/certs/site-7.crt" },
+        unset: none("/etc/dunlin/certs/site-7.crt"),
         help: "The certificate to show to the remote broker, in PEM.",
         action: Action::Bridge(|bridge, value| set_path(&mut bridge.tls.certificate, value)),
     },
     Spec {
         names: &["bridge_keyfile"],
         syntax: "PATH",
-        unset: Unset::Means { prose: "none", example: "/etc/dunlin/certs/site-7.key" },
+        unset: none("/etc/dunlin/certs/site-7.key"),
         help: "The private key for `bridge_certfile`, in PEM and without a passphrase.",
         action: Action::Bridge(|bridge, value| set_path(&mut bridge.tls.key, value)),
     },
@@ -379,7 +380,7 @@ pub(in crate::config) const OPTIONS: &[Spec] = &[
         unset: Unset::Is("tlsv1.2"),
         help: "The oldest version of TLS that is accepted. `tlsv1.1` counts as `tlsv1.2`.",
         action: Action::Bridge(|bridge, value| {
-            store(&mut bridge.tls.is_tls13_only, crate::config::tls::is_tls13_only(value)?)
+            store(&mut bridge.tls.is_tls13_only, is_tls13_only(value)?)
         }),
     },
     Spec {
@@ -388,10 +389,7 @@ pub(in crate::config) const OPTIONS: &[Spec] = &[
         unset: Unset::Means { prose: "ECDHE with AES-GCM or ChaCha20", example: "ECDHE+AESGCM" },
         help: "The cipher suites for TLS 1.2, as for `ciphers`.",
         action: Action::Bridge(|bridge, value| {
-            let list = value.text()?;
-            #[cfg(feature = "tls")]
-            let _ = dunlin_tls::Client::builder().tls12_ciphers(list).map_err(|e| e.to_string())?;
-            set_once(&mut bridge.tls.tls12_ciphers, list.to_owned())
+            set_once(&mut bridge.tls.tls12_ciphers, tls12_ciphers(value)?)
         }),
     },
     Spec {
@@ -400,16 +398,13 @@ pub(in crate::config) const OPTIONS: &[Spec] = &[
         unset: Unset::Means { prose: "AES-GCM and ChaCha20", example: "TLS_AES_256_GCM_SHA384" },
         help: "The cipher suites for TLS 1.3, as for `ciphers_tls1.3`.",
         action: Action::Bridge(|bridge, value| {
-            let list = value.text()?;
-            #[cfg(feature = "tls")]
-            let _ = dunlin_tls::Client::builder().tls13_ciphers(list).map_err(|e| e.to_string())?;
-            set_once(&mut bridge.tls.tls13_ciphers, list.to_owned())
+            set_once(&mut bridge.tls.tls13_ciphers, tls13_ciphers(value)?)
         }),
     },
     Spec {
         names: &["bridge_alpn"],
         syntax: "NAME",
-        unset: Unset::Means { prose: "none", example: "x-amzn-mqtt-ca" },
+        unset: none("x-amzn-mqtt-ca"),
         help: "The protocol to ask for by ALPN.",
         action: Action::Bridge(|bridge, value| set_text(&mut bridge.tls.alpn, value)),
     },
