@@ -87,8 +87,8 @@ fn read_option(draft: &mut Draft, name: &str, text: &str) {
     let mut value = Value::new(text);
     let outcome = if let Some(option) = options::find(name) {
         apply(draft, option.action, name, &mut value)
-    } else if let Some(option) = unsupported::find(name) {
-        option.check(&mut value)
+    } else if let Some(feature) = unsupported::find(name) {
+        feature.check(&mut value)
     } else {
         return draft.report.problem(unknown_option(name));
     };

@@ -61,9 +61,9 @@ fn unsupported_table() -> String {
         Dunlin does, and is accepted.\n\n| Feature | Options |\n|---|---|\n"
         .to_owned();
     for feature in FEATURES {
-        let names = feature.options().map(|option| match option.accepted_value {
-            Some(value) => format!("`{}` (`{value}`)", option.name),
-            None => format!("`{}`", option.name),
+        let names = feature.options.iter().map(|name| match feature.accepted_value {
+            Some(value) => format!("`{name}` (`{value}`)"),
+            None => format!("`{name}`"),
         });
         text += &format!("| {} | {} |\n", feature.title, names.collect::<Vec<_>>().join(", "));
     }
