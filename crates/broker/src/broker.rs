@@ -100,7 +100,9 @@ impl Broker {
 
         let (submitter, service) = (submitter(store.as_ref(), cluster.as_ref()), Arc::default());
         let bridges = Arc::new(Bridges::new(&mailboxes));
-        let reloader = Arc::new(Reloader::new(loaded, mailboxes.clone(), Arc::clone(&bridges)));
+        let reloader =
+            Reloader::new(loaded, mailboxes.clone(), Arc::clone(&bridges), handle.clone());
+        let reloader = Arc::new(reloader);
         let controls = Controls {
             shared: Arc::clone(&shared),
             peers: cluster.as_ref().map(Cluster::peers),
@@ -169,9 +171,7 @@ impl Broker {
     /// A file cannot be used, or a listener that is open is missing from `config` or would speak
     /// another protocol. The earlier rules stay in force.
     pub fn reload(&self, config: Config) -> Result<(), ReloadError> {
-        let policy = self.reloader.reload(config)?;
-        self.handle.set_rules(Rules::of(&policy.config));
-        Ok(())
+        self.reloader.reload(config)
     }
 
     /// Has `listener` called, once, with the reason if the broker stops by itself.

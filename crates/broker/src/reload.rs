@@ -10,6 +10,7 @@ use crate::access::{LoadError, Policy};
 use crate::admin::Keys;
 use crate::bridge::Bridges;
 use crate::config::Config;
+use crate::handle::{Handle, Rules};
 use crate::net::{Letter, Mailbox, Transport};
 
 /// Why a broker has kept its earlier rules.
@@ -53,7 +54,7 @@ impl Loaded {
 }
 
 /// How the program that has started the broker reloads it.
-pub(crate) type OnRequest = Arc<dyn Fn() -> Result<(), String> + Send + Sync>;
+type OnRequest = Arc<dyn Fn() -> Result<(), String> + Send + Sync>;
 
 type OnReload = Box<dyn Fn(Arc<Policy>) + Send + Sync>;
 
@@ -66,20 +67,34 @@ pub(crate) struct Reloader {
     pub(crate) on_reload: OnceLock<OnReload>,
     mailboxes: Vec<Arc<Mailbox>>,
     bridges: Arc<Bridges>,
+    handle: Handle,
 }
 
 impl Reloader {
-    pub(crate) fn new(first: Loaded, mailboxes: Vec<Arc<Mailbox>>, bridges: Arc<Bridges>) -> Self {
+    pub(crate) fn new(
+        first: Loaded,
+        mailboxes: Vec<Arc<Mailbox>>,
+        bridges: Arc<Bridges>,
+        handle: Handle,
+    ) -> Self {
         let (reloading, on_request, on_reload) = Default::default();
-        Self { reloading, in_force: Mutex::new(first), on_request, on_reload, mailboxes, bridges }
+        Self {
+            reloading,
+            in_force: Mutex::new(first),
+            on_request,
+            on_reload,
+            mailboxes,
+            bridges,
+            handle,
+        }
     }
 
     pub(crate) fn in_force(&self) -> Loaded {
         self.in_force.lock().clone()
     }
 
-    /// Returns the new policy once every worker has applied it.
-    pub(crate) fn reload(&self, config: Config) -> Result<Arc<Policy>, ReloadError> {
+    /// Returns once every worker has applied it.
+    pub(crate) fn reload(&self, config: Config) -> Result<(), ReloadError> {
         self.replace(|_| config)
     }
 
@@ -89,11 +104,11 @@ impl Reloader {
         let on_request = self.on_request.lock().clone();
         match on_request {
             Some(reload) => reload(),
-            None => self.replace(Config::clone).map(drop).map_err(|error| error.to_string()),
+            None => self.replace(Config::clone).map_err(|error| error.to_string()),
         }
     }
 
-    fn replace(&self, next: impl FnOnce(&Config) -> Config) -> Result<Arc<Policy>, ReloadError> {
+    fn replace(&self, next: impl FnOnce(&Config) -> Config) -> Result<(), ReloadError> {
         let _reloading = self.reloading.lock();
         let earlier = self.in_force();
         let loaded = load(next(&earlier.policy.config), &earlier).map_err(ReloadError)?;
@@ -111,10 +126,11 @@ impl Reloader {
         self.on_reload.get().into_iter().for_each(|tell| tell(Arc::clone(&policy)));
         // Nothing is ever sent: this ends when the last sender is dropped.
         _ = all_done.recv();
-        if let Err(error) = self.bridges.apply(Arc::clone(&policy)) {
+        self.handle.set_rules(Rules::of(&policy.config));
+        if let Err(error) = self.bridges.apply(policy) {
             error!("Error: Unable to start the bridges: {error}.");
         }
-        Ok(policy)
+        Ok(())
     }
 }
 
