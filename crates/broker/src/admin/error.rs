@@ -4,8 +4,8 @@ use std::fmt::Display;
 
 use axum::Json;
 use axum::extract::{FromRequest, FromRequestParts, Query, Request};
-use axum::http::StatusCode;
 use axum::http::request::Parts;
+use axum::http::{StatusCode, Uri};
 use axum::response::{IntoResponse, Response};
 use serde::de::DeserializeOwned;
 use serde_json::json;
@@ -30,8 +30,12 @@ impl Error {
         Self::new(StatusCode::NOT_FOUND, cause)
     }
 
+    pub(super) fn unavailable(cause: impl Display) -> Self {
+        Self::new(StatusCode::SERVICE_UNAVAILABLE, cause)
+    }
+
     pub(super) fn stopping() -> Self {
-        Self::new(StatusCode::SERVICE_UNAVAILABLE, "the broker is stopping")
+        Self::unavailable("the broker is stopping")
     }
 }
 
@@ -59,13 +63,19 @@ impl IntoResponse for Error {
 /// From the query string.
 pub(super) struct Params<T>(pub(super) T);
 
+impl<T: DeserializeOwned> Params<T> {
+    pub(super) fn of(uri: &Uri) -> Answer<Self> {
+        let Query(params) =
+            Query::try_from_uri(uri).map_err(|no| Error::bad_request(no.body_text()))?;
+        Ok(Self(params))
+    }
+}
+
 impl<T: DeserializeOwned, S: Sync> FromRequestParts<S> for Params<T> {
     type Rejection = Error;
 
     async fn from_request_parts(parts: &mut Parts, _: &S) -> Answer<Self> {
-        let Query(params) =
-            Query::try_from_uri(&parts.uri).map_err(|no| Error::bad_request(no.body_text()))?;
-        Ok(Self(params))
+        Self::of(&parts.uri)
     }
 }
 

@@ -57,6 +57,33 @@ impl Call {
     }
 }
 
+/// Which nodes answer a request, if not this one alone.
+#[derive(Debug, PartialEq)]
+enum Scope {
+    /// The one that has the client.
+    Owner,
+    /// The one that the parameter `node` names.
+    Named,
+    Clients,
+    Explanation,
+    /// Each makes the same change.
+    All,
+}
+
+impl Scope {
+    fn of(method: &Method, path: &str, names_node: bool) -> Option<Self> {
+        match path.strip_prefix("/api/v1/").unwrap_or_default() {
+            _ if method == Method::HEAD => None,
+            route if route == "client" || route.starts_with("client/") => Some(Self::Owner),
+            _ if names_node => Some(Self::Named),
+            "clients" => Some(Self::Clients),
+            "explain" => Some(Self::Explanation),
+            "bans" if !method.is_safe() => Some(Self::All),
+            _ => None,
+        }
+    }
+}
+
 pub(super) async fn consult(
     State(nodes): State<Arc<Nodes>>,
     Params(query): Params<Vec<(String, String)>>,
@@ -64,36 +91,28 @@ pub(super) async fn consult(
     next: Next,
 ) -> Answer<Response> {
     let (method, path) = (request.method().clone(), request.uri().path().to_owned());
-    let route = path.strip_prefix("/api/v1/").unwrap_or_default();
-    let is_about_client = route == "client" || route.starts_with("client/");
-    let is_for_all = matches!(route, "clients" | "explain") || route == "bans" && !method.is_safe();
-    let is_for_one = is_about_client || query.iter().any(|(name, _)| name == "node");
-    let operator = request.extensions().get::<Operator>().cloned();
-    let Some(operator) = operator.filter(|_| (is_for_all || is_for_one) && method != Method::HEAD)
-    else {
+    let scope = Scope::of(&method, &path, query.iter().any(|(name, _)| name == "node"));
+    let Some((scope, operator)) = scope.zip(request.extensions().get::<Operator>().cloned()) else {
         return Ok(next.run(request).await);
     };
-    let paging = Paging::of(request.uri())?;
+    let Params(paging) = Params::<Paging>::of(request.uri())?;
     let body = String::from_request(request, &())
         .await
         .map_err(|no| Error::new(no.status(), no.body_text()))?;
     let (address, access) = (operator.address(), operator.access);
-    let call =
-        Call { method: method.to_string(), path: path.clone(), query, body, address, access };
-    match route {
-        _ if is_about_client => {
-            nodes.ask_owner(call.get("id"), &call).await.map(Reply::into_response)
-        }
-        _ if is_for_one => {
+    let call = Call { method: method.to_string(), path, query, body, address, access };
+    match scope {
+        Scope::Owner => nodes.ask_owner(call.get("id"), &call).await.map(Reply::into_response),
+        Scope::Named => {
             let members = nodes.members().await?;
             let named = members.iter().find(|peer| Some(&*peer.name) == call.get("node"));
             let named = named.ok_or_else(|| Error::not_found("no node has this name"))?;
             nodes.ask(Some(named), &call).await.map(Reply::into_response)
         }
-        "clients" => nodes.list_clients(&call, &paging).await,
-        "explain" => nodes.explain(&call, &paging).await,
+        Scope::Clients => nodes.list_clients(&call, &paging).await,
+        Scope::Explanation => nodes.explain(&call, &paging).await,
         // Any node's refusal is told, but a ban that only some have is lifted all the same.
-        _ => {
+        Scope::All => {
             let replies = nodes.ask_all(&call).await?.into_iter();
             let telling = replies.min_by_key(|Reply(status, _)| {
                 (*status == StatusCode::NOT_FOUND, status.is_success())
@@ -133,9 +152,7 @@ impl Nodes {
     async fn ask(&self, peer: Option<&Peer>, call: &Call) -> Answer<Reply> {
         let Some(peer) = peer.filter(|peer| !peer.is_this) else { return self.answer(call).await };
         let request = serde_json::to_vec(call).expect("it has only text for keys");
-        let failed = |cause: &str| {
-            Error::new(StatusCode::SERVICE_UNAVAILABLE, format_args!("node {} {cause}", peer.name))
-        };
+        let failed = |cause: &str| Error::unavailable(format_args!("node {} {cause}", peer.name));
         let answer = self.peers.call(peer, request).await.ok_or_else(not_a_member)?;
         let answer = answer.map_err(|cause| failed(&format!("does not answer: {cause}")))?;
         let status = answer
@@ -151,15 +168,13 @@ impl Nodes {
         let query = Vec::from_iter(
             call.query.iter().map(|(name, value)| format!("{}={}", encode(name), encode(value))),
         );
-        let request = (Request::builder().method(&*call.method).uri(format!(
-            "{}?{}",
-            call.path,
-            query.join("&")
-        )))
-        .header(CONTENT_TYPE, "application/json")
-        .extension(Operator::elsewhere(call.address, call.access))
-        .body(Body::from(call.body.clone()))
-        .map_err(Error::bad_request)?;
+        let request = Request::builder()
+            .method(&*call.method)
+            .uri(format!("{}?{}", call.path, query.join("&")))
+            .header(CONTENT_TYPE, "application/json")
+            .extension(Operator::elsewhere(call.address, call.access))
+            .body(Body::from(call.body.clone()))
+            .map_err(Error::bad_request)?;
         let Ok(response) = TowerToHyperService::new(self.own.clone()).call(request).await;
         let (head, body) = response.into_parts();
         Ok(Reply(head.status, to_bytes(body, usize::MAX).await.map_err(|_| Error::stopping())?))
@@ -250,5 +265,5 @@ fn text(value: &Value) -> String {
 }
 
 pub(super) fn not_a_member() -> Error {
-    Error::new(StatusCode::SERVICE_UNAVAILABLE, "this node is not a member of its cluster now")
+    Error::unavailable("this node is not a member of its cluster now")
 }

@@ -4,7 +4,6 @@ use std::sync::Arc;
 
 use axum::body::{Body, Bytes, HttpBody, to_bytes};
 use axum::extract::{Request, State};
-use axum::http::StatusCode;
 use axum::middleware::Next;
 use axum::response::Response;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
@@ -62,7 +61,7 @@ pub(super) async fn ration(
     let room = Arc::clone(&rations.unread_bytes);
     let room = room.try_acquire_many_owned(size.min(UNREAD_BYTES as u64) as u32).map_err(|_| {
         let cause = "other large answers have yet to be read; try again, or ask for less";
-        Error::new(StatusCode::SERVICE_UNAVAILABLE, cause)
+        Error::unavailable(cause)
     })?;
     let bytes = to_bytes(body, usize::MAX).await.expect("a body with a size is in memory");
     Ok(Response::from_parts(head, Body::from(Bytes::from_owner(Unread { bytes, _room: room }))))

@@ -15,7 +15,7 @@ use hyper_util::service::TowerToHyperService;
 use socket2::{SockRef, TcpKeepalive};
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpStream;
-use tokio::runtime::Builder;
+use tokio::runtime::{Builder, Runtime};
 use tokio::sync::oneshot;
 use tokio::task::AbortHandle;
 use tokio::time::{sleep, timeout};
@@ -87,29 +87,21 @@ impl Server {
         let (stop, stopped) = oneshot::channel();
         let (report, started) = std::sync::mpsc::channel();
         let logger = dispatcher::get_default(Clone::clone);
-        let run = move || -> io::Result<()> {
-            let runtime = Builder::new_current_thread().enable_all().build()?;
-            let entered = runtime.enter();
-            let admin = Arc::new(Admin::new(broker));
-            let router = routes::router(Arc::clone(&admin));
-            if let Some(socket) = socket {
-                runtime.spawn(accept(tokio::net::TcpListener::from_std(socket)?, admin, router));
+        // The runtime stays on its thread, since the caller's may be one where it cannot be dropped.
+        let run = move || match prepare(socket, broker) {
+            Ok(runtime) => {
+                _ = report.send(Ok(()));
+                _ = runtime.block_on(stopped);
+                // A reload may be waiting for the very thread that is stopping the broker.
+                runtime.shutdown_background();
             }
-            drop(entered);
-            _ = report.send(());
-            _ = runtime.block_on(stopped);
-            // A reload may be waiting for the very thread that is stopping the broker.
-            runtime.shutdown_background();
-            Ok(())
+            Err(error) => _ = report.send(Err(error)),
         };
-        let (fail, failure) = std::sync::mpsc::channel();
-        let run =
-            move || _ = dispatcher::with_default(&logger, run).map_err(|error| fail.send(error));
-        let thread = thread::Builder::new().name("dunlin-console".into()).spawn(run);
+        let builder = thread::Builder::new().name("dunlin-console".into());
+        let thread = builder.spawn(move || dispatcher::with_default(&logger, run));
         let thread = thread.map_err(StartError::console)?;
-        if started.recv().is_err() {
-            return Err(StartError::console(failure.recv().unwrap_or_else(io::Error::other)));
-        }
+        let started = started.recv().map_err(io::Error::other).flatten();
+        started.map_err(StartError::console)?;
         Ok(Some(Self { console, running: Some((stop, thread)) }))
     }
 
@@ -126,6 +118,19 @@ impl Drop for Server {
             _ = thread.join();
         }
     }
+}
+
+/// A runtime that has the console's tasks, and has yet to run them.
+fn prepare(socket: Option<TcpListener>, broker: Controls) -> io::Result<Runtime> {
+    let runtime = Builder::new_current_thread().enable_all().build()?;
+    let entered = runtime.enter();
+    let admin = Arc::new(Admin::new(broker));
+    let router = routes::router(Arc::clone(&admin));
+    if let Some(socket) = socket {
+        runtime.spawn(accept(tokio::net::TcpListener::from_std(socket)?, admin, router));
+    }
+    drop(entered);
+    Ok(runtime)
 }
 
 async fn accept(socket: tokio::net::TcpListener, admin: Arc<Admin>, router: Router) {

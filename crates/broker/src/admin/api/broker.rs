@@ -23,24 +23,16 @@ use crate::engine::report::{Date, Drops, Page};
 const WORKER_PATIENCE: Duration = Duration::from_secs(5);
 
 pub(in crate::admin) async fn health(admin: State) -> Answer<&'static str> {
-    let stuck = |_| Error::new(StatusCode::SERVICE_UNAVAILABLE, "a worker does not answer");
+    let stuck = |_| Error::unavailable("a worker does not answer");
     timeout(WORKER_PATIENCE, admin.gather((), |_, ()| {})).await.map_err(stuck)??;
     Ok("ok\n")
 }
 
 /// A full store is no reason to keep clients away, since it takes consumers to empty it.
 pub(in crate::admin) async fn readiness(admin: State) -> Answer<&'static str> {
-    let broker = &admin.broker;
-    if broker
-        .shared
-        .standing
-        .as_ref()
-        .is_some_and(|standing| !standing.takes_clients(broker.clock.now()))
-    {
-        return Err(Error::new(
-            StatusCode::SERVICE_UNAVAILABLE,
-            "this node has no quorum in its cluster",
-        ));
+    let (standing, now) = (admin.broker.shared.standing.as_ref(), admin.broker.clock.now());
+    if standing.is_some_and(|standing| !standing.takes_clients(now)) {
+        return Err(Error::unavailable("this node has no quorum in its cluster"));
     }
     health(admin).await
 }

@@ -9,8 +9,7 @@ pub(super) mod retained;
 mod stream;
 pub(super) mod trace;
 
-use axum::extract::{FromRequestParts, Query};
-use axum::http::Uri;
+use axum::extract::FromRequestParts;
 use axum::http::request::Parts;
 use dunlin_codec::{QoS, TopicFilter};
 use serde::Deserialize;
@@ -30,12 +29,6 @@ pub(super) struct Paging {
 }
 
 impl Paging {
-    pub(super) fn of(uri: &Uri) -> Answer<Self> {
-        Query::try_from_uri(uri)
-            .map(|query| query.0)
-            .map_err(|no| Error::bad_request(no.body_text()))
-    }
-
     fn limit(&self) -> Answer<usize> {
         let limit =
             Some(self.limit.unwrap_or(DEFAULT_LIMIT)).filter(|n| (1..=MAX_LIMIT).contains(n));
