@@ -10,7 +10,7 @@ use dunlin_client::{QoS, Version};
 use super::payload::MIN_SIZE;
 use super::plan::{MAX_ROUTES, Names, Plan, Scenario};
 use super::report::grouped;
-use crate::tools::{connection, parse_qos, parse_seconds, parse_topic};
+use crate::tools::{connection, parse_nonzero_seconds, parse_qos, parse_topic};
 
 const DEFAULT_DURATION: Duration = Duration::from_secs(10);
 const DEFAULT_CONNECTIONS: u64 = 1000;
@@ -51,7 +51,7 @@ pub(crate) struct Args {
     in_flight: Option<u16>,
 
     /// Give up on an answer, or on the missing messages, after this long without progress
-    #[arg(long, value_name = "SECS", default_value = "10", value_parser = parse_time)]
+    #[arg(long, value_name = "SECS", default_value = "10", value_parser = parse_nonzero_seconds)]
     timeout: Duration,
 
     /// The threads that make the load [default: half the processors]
@@ -107,7 +107,7 @@ struct MessageArgs {
     size: Option<u32>,
 
     /// Publish for this long [default: 10]
-    #[arg(long, value_name = "SECS", value_parser = parse_time, conflicts_with = "count")]
+    #[arg(long, value_name = "SECS", value_parser = parse_nonzero_seconds, conflicts_with = "count")]
     duration: Option<Duration>,
 
     /// The most messages of a publisher that have not reached its subscribers [default: any number]
@@ -151,10 +151,6 @@ struct MessageArgs {
 fn parse_rate(text: &str) -> Result<f64, &'static str> {
     let rate = text.parse().ok().filter(|rate| (0.001..=1e9).contains(rate));
     rate.ok_or("expected a number from 0.001 to 1e9")
-}
-
-fn parse_time(text: &str) -> Result<Duration, &'static str> {
-    Some(parse_seconds(text)?).filter(|time| !time.is_zero()).ok_or("expected a time above zero")
 }
 
 impl Args {

@@ -12,7 +12,7 @@ use tokio::time::{Sleep, sleep};
 use super::failure::Failure;
 use super::interrupt::{self, Interrupt};
 use super::link::{Link, News};
-use super::parse_seconds;
+use super::parse_nonzero_seconds;
 use super::printer::{self, Printer};
 use super::session::Session;
 
@@ -24,7 +24,7 @@ pub(super) struct Args {
     pub(super) hide_retained: bool,
 
     /// Exit with status 27 after this long
-    #[arg(short = 'W', value_name = "SECS", value_parser = parse_timeout)]
+    #[arg(short = 'W', value_name = "SECS", value_parser = parse_nonzero_seconds)]
     timeout: Option<Duration>,
 
     /// Have live messages keep their retain flag (MQTT 5)
@@ -37,10 +37,6 @@ pub(super) struct Args {
 
     #[command(flatten)]
     printer: printer::Args,
-}
-
-fn parse_timeout(text: &str) -> Result<Duration, &'static str> {
-    Some(parse_seconds(text)?).filter(|time| !time.is_zero()).ok_or("it must be more than 0")
 }
 
 fn parse_retain_handling(text: &str) -> Result<RetainHandling, &'static str> {

@@ -19,6 +19,7 @@ mod words;
 
 use std::ffi::OsString;
 use std::process::ExitCode;
+use std::time::Duration;
 
 use clap::Subcommand;
 use dunlin_codec::{QoS, TopicFilter, TopicName};
@@ -83,9 +84,13 @@ fn parse_filter(text: &str) -> Result<String, String> {
     TopicFilter::new(text).map(|_| text.to_owned()).map_err(|error| error.to_string())
 }
 
-pub(crate) fn parse_seconds(text: &str) -> Result<std::time::Duration, &'static str> {
+pub(crate) fn parse_nonzero_seconds(text: &str) -> Result<Duration, &'static str> {
+    Some(parse_seconds(text)?).filter(|time| !time.is_zero()).ok_or("expected a time above zero")
+}
+
+fn parse_seconds(text: &str) -> Result<Duration, &'static str> {
     // Some thirty years: a longer time could overflow the clock that it is added to.
     const MAX_SECS: f64 = 1e9;
     let secs = text.trim().parse().ok().filter(|secs| (0.0..=MAX_SECS).contains(secs));
-    secs.map(std::time::Duration::from_secs_f64).ok_or("expected seconds, such as 5 or 0.25")
+    secs.map(Duration::from_secs_f64).ok_or("expected seconds, such as 5 or 0.25")
 }

@@ -97,12 +97,12 @@ fn title(out: &mut impl Write, start: Option<u64>, packet: &Explanation<'_>) -> 
 
 fn cause_words(cut: Cut) -> Option<&'static str> {
     Some(match cut {
-        // That is a fault, and shown as one.
         Cut::CaptureEnds => "the capture ends",
         Cut::ConnectionEnds => "the connection ends",
         Cut::Gap => "the capture has a gap",
         Cut::TooLong => "no more of a packet is kept",
         Cut::OutOfRoom => "too much is open at once",
+        // The end of the input is a fault, and shown as one.
         _ => return None,
     })
 }
