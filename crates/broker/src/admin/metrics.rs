@@ -124,7 +124,8 @@ impl Scrape {
 
         let secs =
             |time: SystemTime| time.duration_since(UNIX_EPOCH).map_or(0, |age| age.as_secs());
-        let of_console = self.admin.keys().tls.as_ref().and_then(|tls| tls.server().expiry());
+        let of_console =
+            in_force.keys.as_ref().and_then(|keys| keys.tls.as_ref()?.server().expiry());
         let expiries =
             listeners().map(|(at, name)| (name, in_force.transports[at].certificate_expiry()));
         let expiries = expiries.chain([("console".into(), of_console)]);

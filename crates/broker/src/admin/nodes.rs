@@ -72,7 +72,7 @@ enum Scope {
 
 impl Scope {
     fn of(method: &Method, path: &str, names_node: bool) -> Option<Self> {
-        match path.strip_prefix("/api/v1/").unwrap_or_default() {
+        match path.strip_prefix("/api/v1/")? {
             _ if method == Method::HEAD => None,
             route if route == "client" || route.starts_with("client/") => Some(Self::Owner),
             _ if names_node => Some(Self::Named),
@@ -266,4 +266,17 @@ fn text(value: &Value) -> String {
 
 pub(super) fn not_a_member() -> Error {
     Error::unavailable("this node is not a member of its cluster now")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// A node without a console answers too, and has nothing but the API.
+    #[test]
+    fn only_the_api_is_passed_on() {
+        let scope = |path| Scope::of(&Method::GET, path, true);
+        assert_eq!(scope("/api/v1/status"), Some(Scope::Named));
+        assert_eq!(scope("/metrics"), None);
+    }
 }
