@@ -178,6 +178,8 @@ fn keep_fixed_options(new: &mut Config, old: &Config) -> Vec<&'static str> {
     fn keep<T: Clone + PartialEq>(new: &mut T, old: &T) -> bool {
         std::mem::replace(new, old.clone()) != *old
     }
+    // It follows from the cluster options, and has no name of its own.
+    new.limits.quota_option = old.limits.quota_option;
     let changes = [
         ("worker_threads", keep(&mut new.worker_threads, &old.worker_threads)),
         ("user", keep(&mut new.user, &old.user)),
@@ -209,4 +211,19 @@ fn keep_open_listeners(new: &mut Config, old: &Config) -> Result<bool, Cause> {
         new.listeners.push(configured.remove(at.ok_or(Cause::ListenerGone(number))?));
     }
     Ok(!configured.is_empty())
+}
+
+#[cfg(all(test, feature = "cluster"))]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_reload_neither_joins_nor_leaves_a_cluster_in_any_respect() {
+        let [alone, node] = ["persistence true", "cluster_url a"]
+            .map(|text| Config::builder().text(text).build().unwrap());
+        for (old, mut new) in [(&alone, node.clone()), (&node, alone.clone())] {
+            assert_eq!(keep_fixed_options(&mut new, old), ["persistence", "the cluster options"]);
+            assert_eq!(new, *old);
+        }
+    }
 }
