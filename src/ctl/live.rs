@@ -6,8 +6,9 @@ use reqwest::Method;
 use serde_json::Value;
 
 use super::api::Query;
-use super::table::{Column, cell_at, inert_json, rows};
+use super::table::{Column, cell_at, rows};
 use super::{Failure, Run};
+use crate::tools::terminal::printable_json;
 
 const FIELDS: &[Column] = &[
     ("  offset", "/offset"),
@@ -41,7 +42,7 @@ impl Run {
                 match record["record"].as_str() {
                     _ if left == 0 => break,
                     Some("heartbeat") => {}
-                    _ if self.json => writeln!(out, "{}", inert_json(&record.to_string()))?,
+                    _ if self.json => writeln!(out, "{}", printable_json(&record.to_string()))?,
                     _ => print(&record, with_fields, &mut out)?,
                 }
                 left -= u64::from(record["record"] == "message" || record["record"] == "packet");

@@ -17,6 +17,7 @@ use self::api::{Api, Query};
 use self::command::{Command, Listing, Retained};
 use self::table::Column;
 use crate::Status;
+use crate::tools::terminal::{printable, printable_json};
 
 /// What the API takes in one request, less the third that base64 adds.
 const MAX_PAYLOAD_BYTES: u64 = 1400 << 10;
@@ -72,7 +73,7 @@ pub(crate) fn run(args: &Args) -> Status {
         Err(Failure::Said(cause)) => cause,
     };
     // The status says it too.
-    _ = cause.lines().try_for_each(|line| writeln!(io::stderr(), "Error: {}", table::inert(line)));
+    _ = cause.lines().try_for_each(|line| writeln!(io::stderr(), "Error: {}", printable(line)));
     Status::Failure
 }
 
@@ -201,7 +202,7 @@ impl Run {
     ) -> Result<(), Failure> {
         let mut out = io::BufWriter::new(io::stdout().lock());
         if self.json {
-            writeln!(out, "{}", table::inert_json(&format!("{answer:#}")))
+            writeln!(out, "{}", printable_json(&format!("{answer:#}")))
         } else {
             view(answer, &mut out)
         }?;

@@ -4,48 +4,23 @@ use std::io::{self, Write};
 
 use serde_json::Value;
 
+use crate::tools::terminal::printable;
+
 /// A heading, and a JSON pointer to what stands under it.
 pub(super) type Column = (&'static str, &'static str);
 
 /// A longer cell does not widen its column for all the others.
 const MAX_WIDTH: usize = 48;
 
-/// Escapes what would move the cursor, or turn the text around.
-pub(super) fn inert(text: &str) -> String {
-    escape(text, |character| character.escape_default().to_string())
-}
-
-/// The same for JSON, which has escaped only ASCII's controls and must keep its own line breaks.
-pub(super) fn inert_json(text: &str) -> String {
-    escape(text, |character| match character {
-        '\n' => character.into(),
-        _ => format!("\\u{:04x}", u32::from(character)),
-    })
-}
-
-fn escape(text: &str, spell: impl Fn(char) -> String) -> String {
-    let mut safe = String::with_capacity(text.len());
-    for character in text.chars() {
-        if character.is_control()
-            || matches!(character, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
-        {
-            safe += &spell(character);
-        } else {
-            safe.push(character);
-        }
-    }
-    safe
-}
-
 pub(super) fn cell(value: &Value) -> String {
     match value {
         Value::Null => "-".into(),
         Value::Bool(is_so) => if *is_so { "yes" } else { "no" }.into(),
         Value::String(text) if text.is_empty() => "-".into(),
-        Value::String(text) => inert(text),
+        Value::String(text) => printable(text),
         Value::Array(all) if all.is_empty() => "-".into(),
         Value::Array(all) => all.iter().map(cell).collect::<Vec<_>>().join(" "),
-        other => inert(&other.to_string()),
+        other => printable(&other.to_string()),
     }
 }
 

@@ -5,7 +5,8 @@ use std::io::{self, IsTerminal, Write};
 use data_encoding::BASE64;
 use serde_json::Value;
 
-use super::table::{Column, cell, cell_at, inert, record, rows};
+use super::table::{Column, cell, cell_at, record, rows};
+use crate::tools::terminal::printable;
 
 pub(super) type View = fn(&Value, &mut dyn Write) -> io::Result<()>;
 
@@ -176,7 +177,9 @@ pub(super) fn payload(message: &Value, out: &mut dyn Write) -> io::Result<()> {
     if !io::stdout().is_terminal() {
         return out.write_all(&bytes);
     }
-    String::from_utf8_lossy(&bytes).lines().try_for_each(|line| writeln!(out, "{}", inert(line)))
+    String::from_utf8_lossy(&bytes)
+        .lines()
+        .try_for_each(|line| writeln!(out, "{}", printable(line)))
 }
 
 pub(super) fn explanation(answer: &Value, out: &mut dyn Write) -> io::Result<()> {

@@ -20,6 +20,7 @@ use self::input::{Form, Input};
 use self::output::{Output, Style};
 use self::stream::{Context, Stream};
 use crate::Status;
+use crate::tools::terminal::printable;
 
 const EXAMPLES: &str = "Examples:
   dunlin decode 30 07 00 03 61 2f 62 68 69
@@ -96,7 +97,7 @@ pub(crate) fn run(args: &Args) -> Status {
         _ => return Status::Success,
     };
     // If the stream is closed there is nowhere left to say so.
-    let _ = writeln!(io::stderr(), "Error: {}", output::printable(&cause));
+    let _ = writeln!(io::stderr(), "Error: {}", printable(&cause));
     Status::Trouble
 }
 

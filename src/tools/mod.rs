@@ -14,6 +14,7 @@ mod publish;
 mod request;
 mod session;
 mod subscribe;
+pub(crate) mod terminal;
 mod trace;
 mod words;
 

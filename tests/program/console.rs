@@ -134,6 +134,17 @@ fn clients_are_listed_as_inert_text_and_can_be_disconnected() {
 }
 
 #[test]
+fn marks_that_turn_text_around_or_hide_in_it_are_spelt_out() {
+    let site = Site::start();
+    let (mut client, id) = (dial(site.broker.port()), "é\u{200f}\u{61c}\u{200b}\u{2028}\u{e0041}");
+    assert_eq!(log_in(&mut client, id).unwrap(), ACCEPTED);
+    let table = site.ctl("clients");
+    assert!(table.contains(r"é\u{200f}\u{61c}\u{200b}\u{2028}\u{e0041}"), "{table}");
+    assert!(site.ctl("clients --json").contains(r"é\u200f\u061c\u200b\u2028\udb40\udc41"));
+    assert_eq!(site.json("clients")[0]["id"], id);
+}
+
+#[test]
 fn messages_are_published_watched_read_and_deleted() {
     let site = Site::start();
     fs::write(site.folder.path("blob"), [0xFF, 0, b'\n']).unwrap();

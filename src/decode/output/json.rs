@@ -5,9 +5,9 @@ use std::net::SocketAddr;
 
 use dunlin_dissect::Explanation;
 use serde::Serialize;
-use serde_json::ser::{Formatter, Serializer};
 
-use super::{Census, Notice, Place, Tally, is_unprintable};
+use super::{Census, Notice, Place, Tally};
+use crate::tools::terminal::printable_json;
 
 #[derive(Serialize)]
 #[serde(tag = "record", rename_all = "snake_case")]
@@ -72,24 +72,5 @@ fn place_keys(&Place { stamp, connection, source, destination }: &Place) -> Plac
 }
 
 fn write(out: &mut impl Write, record: &Record<'_>) -> io::Result<()> {
-    record.serialize(&mut Serializer::with_formatter(&mut *out, TerminalSafe))?;
-    writeln!(out)
-}
-
-/// JSON itself asks only for the controls below the space to be escaped.
-struct TerminalSafe;
-
-impl Formatter for TerminalSafe {
-    fn write_string_fragment<W>(&mut self, out: &mut W, fragment: &str) -> io::Result<()>
-    where
-        W: Write + ?Sized,
-    {
-        let mut written = 0;
-        for (at, unprintable) in fragment.match_indices(is_unprintable) {
-            out.write_all(&fragment.as_bytes()[written..at])?;
-            unprintable.encode_utf16().try_for_each(|unit| write!(out, "\\u{unit:04x}"))?;
-            written = at + unprintable.len();
-        }
-        out.write_all(&fragment.as_bytes()[written..])
-    }
+    writeln!(out, "{}", printable_json(&serde_json::to_string(record)?))
 }

@@ -123,28 +123,6 @@ impl Output {
     }
 }
 
-/// Whether a terminal would act on the character, or not show it: controls, marks of direction,
-/// and the like.
-fn is_unprintable(character: char) -> bool {
-    if character.is_ascii() {
-        return character.is_ascii_control();
-    }
-    // After a letter, so that a combining mark counts as what it is.
-    String::from_iter(['a', character]).escape_debug().count() > 2
-}
-
-pub(super) fn printable(text: &str) -> String {
-    let mut printable = String::with_capacity(text.len());
-    for character in text.chars() {
-        if is_unprintable(character) {
-            printable.extend(character.escape_default());
-        } else {
-            printable.push(character);
-        }
-    }
-    printable
-}
-
 /// Such as `1 byte` or `2 bytes`.
 fn count(number: u64, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })

@@ -5,7 +5,8 @@ use std::io::{self, Write};
 
 use dunlin_dissect::{Bits, Cut, Explanation, Fault, Field, Value};
 
-use super::{Census, Notice, Place, Tally, count, printable};
+use super::{Census, Notice, Place, Tally, count};
+use crate::tools::terminal::printable;
 
 const ROW_BYTES: usize = 8;
 const OFFSET_WIDTH: usize = 6;
