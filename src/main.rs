@@ -96,12 +96,13 @@ fn main() -> ExitCode {
 }
 
 fn parse(role: Role, words: &[OsString]) -> Result<Cli, clap::Error> {
-    if role == Role::Mosquitto {
-        let program = clap::Command::new("dunlin").version(env!("CARGO_PKG_VERSION"));
-        let matches = broker::Args::augment_args(program).try_get_matches_from(words)?;
-        return Ok(Cli { broker: broker::Args::from_arg_matches(&matches)?, command: None });
+    // Describing the subcommands would leave their code resident in every broker.
+    let program = clap::Command::new("dunlin").version(env!("CARGO_PKG_VERSION"));
+    match broker::Args::augment_args(program).try_get_matches_from(words) {
+        Ok(matches) => Ok(Cli { broker: broker::Args::from_arg_matches(&matches)?, command: None }),
+        Err(error) if role == Role::Mosquitto => Err(error),
+        Err(_) => Cli::try_parse_from(tools::with_option_file(Cli::command, words.to_vec())?),
     }
-    Cli::try_parse_from(tools::with_option_file(Cli::command, words.to_vec())?)
 }
 
 /// Each command answers a wrong command line as its counterpart in Mosquitto does. The tools there

@@ -40,6 +40,8 @@ pub(crate) const DELIVERY_WORK: usize = 64;
 pub(crate) const SCAN_WORK: usize = 8;
 /// The work of one step through the subscription index or the retained messages.
 pub(crate) const LOOKUP_WORK: usize = 256;
+/// The work of writing a line for the log.
+pub(crate) const LOG_WORK: usize = 8 * LOOKUP_WORK;
 
 /// Timers due within one tick fire together.
 pub(crate) const TIMER_TICK_MS: u64 = 50;
@@ -91,6 +93,8 @@ pub(crate) const WRITE_SLICES: usize = 64;
 
 /// Bytes on their way from one worker to another beyond which their publishers are paused.
 pub(crate) const CHANNEL_BYTES: usize = 4 * MIB;
+/// What each receiver of a message counts there at least: queueing takes its time whatever the size.
+pub(crate) const LEAST_DELIVERY_BYTES: usize = 128;
 /// The receiver returns credit in steps of this, so that light traffic needs no answer.
 pub(crate) const CREDIT_STEP_BYTES: usize = MIB;
 
@@ -115,7 +119,7 @@ pub(crate) const GROUP_BYTES: usize = 768;
 /// What each level of a filter with wildcards may cost in the trie.
 pub(crate) const FILTER_LEVEL_BYTES: usize = 80;
 
-/// One client's filters may average this, or deep ones would make a SUBSCRIBE stall its worker.
+/// One client's filters may average this, or the end of its session would stall its worker.
 pub(crate) const FILTER_ALLOWANCE_BYTES: usize = KIB;
 /// They may always take this together, however few are allowed.
 pub(crate) const LEAST_ALLOWANCE_BYTES: usize = 4 * MIB;
@@ -123,6 +127,8 @@ pub(crate) const LEAST_ALLOWANCE_BYTES: usize = 4 * MIB;
 /// A connected client may hold this much in the ordinary course of its traffic.
 pub(crate) const PASSING_BYTES: usize = OUTPUT_BYTES;
 
+/// The work of freeing memory in one turn, unless the limit is exceeded by much.
+pub(crate) const SHED_WORK: usize = TURN_WORK / 4;
 /// How long the broker stays over `memory_limit` after finding nothing to free, before it looks again.
 pub(crate) const SURVEY_PAUSE_MS: u64 = 100;
 

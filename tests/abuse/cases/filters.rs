@@ -35,15 +35,18 @@ fn churn(target: &mut Target, effort: Effort) {
     });
 }
 
-/// One packet asks for more than a client may have, and the next gives it all up.
+/// One packet asks for more than a client may have, and the next gives it all up, or else the
+/// end of its session does.
 fn bulk_churn(target: &mut Target, effort: Effort) {
     let (count, padding) = effort.pick((2000, "x".repeat(5000)), (100_000, String::new()));
     let filters: Vec<_> = (0..count).map(|number| format!("{number}{padding}/+")).collect();
     let (all, none) = (subscribe(&filters, AtMostOnce), unsubscribe(&filters));
-    let mut client = target.broker.connect(V3_1_1, "wholesaler");
     effort.repeat(|| {
+        let mut client = target.broker.connect(V3_1_1, "wholesaler");
         assert!(is_refused(client.send_bytes(&all)));
         client.send_bytes(&none).expect("B0 02 0001");
+        assert!(is_refused(client.send_bytes(&all)));
+        client.disconnect();
     });
     target.broker.await_log("the client's subscriptions would take more than");
 }

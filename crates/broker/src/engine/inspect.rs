@@ -68,7 +68,7 @@ impl Engine {
 impl Shared {
     /// Like [`Engine::leftovers`]. Retained messages may stay.
     pub(crate) fn leftovers(&self) -> Vec<&'static str> {
-        let retained_bytes = self.retained.lock().recount_bytes();
+        let retained_bytes = self.retained.read().recount_bytes();
         named([
             ("subscriptions", !self.index.read().is_empty()),
             ("memory that is not retained messages", self.memory.used_bytes() != retained_bytes),

@@ -255,9 +255,8 @@ impl<'a> Publication<'a> {
     #[inline]
     pub(super) fn packet_with_layout(&self) -> Option<(&'a [u8], PacketLayout)> {
         let ((version, packet), view) = (self.packet?, &self.view);
-        let length_bytes = packet[1..].iter().position(|&byte| byte < 0x80)? + 1;
         let layout = PacketLayout {
-            topic_start: (1 + length_bytes + 2) as u16,
+            topic_start: packet.element_offset(view.topic.first()?)? as u16,
             topic_len: view.topic.len() as u16,
             properties_len: view.properties.len() as u16,
             payload_len: view.payload.len() as u16,

@@ -46,6 +46,7 @@ pub(crate) use client::{ConnectionId, Peer};
 #[cfg(feature = "cluster")]
 pub(crate) use cluster::{Mirrored, Standing};
 use lobby::Lobby;
+use memory::Shedding;
 pub(crate) use protocol::Handoff;
 use protocol::{CloseReason, Scratch};
 pub(crate) use routing::Mail;
@@ -57,15 +58,15 @@ pub(crate) use storage::Restorer;
 #[cfg(test)]
 pub(crate) use storage::StorageBounds;
 use sys::Reporter;
-pub(crate) use time::Millis;
 use time::Timer;
+pub(crate) use time::{Hush, Millis};
 #[cfg(feature = "bridges")]
 pub(crate) use {client::BridgeRole, protocol::Unfinished};
 #[cfg(feature = "console")]
 pub(crate) use {routing::SessionKey, statistics::Statistics};
 
 use crate::access::{Asker, Policy, Question};
-use crate::bounds::{ACCEPTS_PER_TURN, DROP_REPORT_MS, HEAVY_BACKLOG_BYTES, HEAVY_WORK, TURN_WORK};
+use crate::bounds::{ACCEPTS_PER_TURN, HEAVY_BACKLOG_BYTES, HEAVY_WORK, TURN_WORK};
 
 /// What the owner of the sockets has to do.
 #[derive(Debug)]
@@ -92,6 +93,8 @@ pub(crate) struct Engine {
     sessions_by_id: HashTable<SessionSlot>,
     id_hasher: foldhash::fast::RandomState,
     lobby: Lobby,
+    /// Set while memory is freed over several turns.
+    shedding: Option<Shedding>,
     notes: Notes,
     history: History,
     reporter: Reporter,
@@ -102,8 +105,8 @@ pub(crate) struct Engine {
     held: Vec<ConnectionId>,
     /// Of the dirty connections, those that are still to be written in this turn.
     writes_left: usize,
-    /// Refusals at a connection limit are not logged before this.
-    quiet_until: Millis,
+    /// For refusals at a connection limit.
+    hush: Hush,
     /// When expired retained messages are next freed.
     retained_sweep_at: Millis,
     scratch: Scratch,
@@ -121,6 +124,7 @@ impl Engine {
             sessions_by_id: HashTable::new(),
             id_hasher: foldhash::fast::RandomState::default(),
             lobby: Lobby::default(),
+            shedding: None,
             notes: Notes::default(),
             history: History::new(now),
             reporter: Reporter::default(),
@@ -128,7 +132,7 @@ impl Engine {
             awaiting_mail: Vec::new(),
             held: Vec::new(),
             writes_left: 0,
-            quiet_until: Millis::default(),
+            hush: Hush::default(),
             retained_sweep_at: Millis::NEVER,
             scratch: Scratch::default(),
         };
@@ -175,8 +179,7 @@ impl Engine {
         let awaits_address = self.policy.config.listener(listener).web.proxy.is_some();
         let seat = if awaits_address { None } else { self.screen(listener, peer).ok()? };
         if let Err(option) = self.shared.open_connection(&self.policy.config, listener) {
-            if self.clients.now >= self.quiet_until {
-                self.quiet_until = self.clients.now.plus_ms(DROP_REPORT_MS);
+            if self.hush.allows(self.clients.now) {
                 warn!("Client connection from {peer} denied: {option} exceeded.");
             }
             return None;
@@ -327,7 +330,7 @@ impl Engine {
     pub(crate) fn poll_event(&mut self) -> Option<Event> {
         let Some(event) = self.clients.questions.pop().or_else(|| self.events.pop_front()) else {
             // The turn's writes have freed memory, and an idle worker has no next turn to say so.
-            self.shared.memory.set_worker_bytes(self.worker, self.clients.held_bytes);
+            self.publish_held_bytes();
             return None;
         };
         if let Event::Close(id) | Event::Move(id, ..) = event {
@@ -343,6 +346,7 @@ impl Engine {
         let is_idle = buffers.dirty.is_empty()
             && to_refill.is_empty()
             && orphans.is_empty()
+            && self.shedding.is_none()
             && !self.clients.can_submit_reads()
             && !self.clients.journal.has_unsubmitted()
             && !self.router.exchange.has_unsent();

@@ -4,7 +4,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 
-use parking_lot::Mutex;
+use parking_lot::{Mutex, RwLock};
 
 use super::abuse::Watch;
 use super::client::Identity;
@@ -35,8 +35,9 @@ pub(crate) struct Shared {
     pub(super) first_policy: Arc<Policy>,
     pub(crate) workers: usize,
     pub(crate) storage_bounds: StorageBounds,
-    /// Locked before the index where both are needed.
-    pub(super) retained: Mutex<RetainedStore>,
+    /// Locked before the index where both are needed. Replays only read, so that searches on one
+    /// worker cannot shut another out.
+    pub(super) retained: RwLock<RetainedStore>,
     pub(super) index: SubscriptionIndex,
     pub(super) memory: Memory,
     /// Locked before the retained messages and the index.
@@ -64,7 +65,7 @@ impl Shared {
     pub(crate) fn new(policy: Arc<Policy>, listener_names: Vec<String>, secret: u128) -> Self {
         let config = &policy.config;
         Self {
-            retained: Mutex::new(RetainedStore::new(config)),
+            retained: RwLock::new(RetainedStore::new(config)),
             index: SubscriptionIndex::default(),
             memory: Memory::new(config),
             tree: Mutex::default(),

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use super::client::{ConnectionId, SessionSlot};
-use crate::bounds::TIMER_TICK_MS;
+use crate::bounds::{DROP_REPORT_MS, TIMER_TICK_MS};
 
 /// A point on a monotonic time line. A step of the wall clock does not move it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -32,6 +32,29 @@ impl Millis {
         let ms = self.0.saturating_sub(now.0);
         let secs = ms.saturating_sub(100).div_ceil(1000).max(ms.min(1));
         u32::try_from(secs).unwrap_or(u32::MAX)
+    }
+}
+
+/// Keeps a line that clients can cause at will from filling the log.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Hush {
+    until: Millis,
+}
+
+impl Hush {
+    #[inline]
+    pub(crate) fn is_over(self, now: Millis) -> bool {
+        now >= self.until
+    }
+
+    /// Whether to log the line now. After a yes it says no for a while.
+    #[inline]
+    pub(crate) fn allows(&mut self, now: Millis) -> bool {
+        let is_over = self.is_over(now);
+        if is_over {
+            self.until = now.plus_ms(DROP_REPORT_MS);
+        }
+        is_over
     }
 }
 

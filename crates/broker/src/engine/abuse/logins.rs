@@ -8,7 +8,7 @@ use tracing::warn;
 use crate::abuse::Attempt;
 use crate::bans::{BanOrigin, BanTarget};
 use crate::engine::client::ConnectionId;
-use crate::engine::{Engine, Mail, WorkerId};
+use crate::engine::{Engine, Mail};
 
 impl Engine {
     /// `None` if the connection's failures are not counted. To authenticate again is no way to
@@ -43,9 +43,7 @@ impl Engine {
                 let (target, time) = (BanTarget::Address(source), Duration::from_secs(secs.into()));
                 match self.shared.watch.bans.add(BanOrigin::FailedLogins, target, time, now.0) {
                     Ok(()) => {
-                        for worker in 0..self.shared.workers {
-                            self.router.exchange.post(worker as WorkerId, Mail::Bans);
-                        }
+                        self.router.exchange.post_to_all(|| Mail::Bans);
                         format!("it is banned for {secs} seconds")
                     }
                     Err(full) => format!("{}; it is not banned, since {full}", barred()),

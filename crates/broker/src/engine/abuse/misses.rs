@@ -7,10 +7,9 @@ use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 
 use tracing::{info, warn};
 
-use crate::bounds::DROP_REPORT_MS;
 use crate::engine::Engine;
 use crate::engine::client::SessionSlot;
-use crate::engine::time::Millis;
+use crate::engine::time::Hush;
 use crate::printable::Printable;
 
 #[derive(Clone, Copy, Debug)]
@@ -27,7 +26,7 @@ pub(in crate::engine) struct Misses([Tally; 2]);
 struct Tally {
     count: u64,
     reported: u64,
-    quiet_until: Millis,
+    hush: Hush,
 }
 
 #[derive(Debug)]
@@ -114,11 +113,7 @@ impl Engine {
         let tally =
             &mut self.clients.sessions[slot].misses.get_or_insert_default().0[miss as usize];
         tally.count += 1;
-        let is_due = self.clients.now >= tally.quiet_until;
-        if is_due {
-            tally.quiet_until = self.clients.now.plus_ms(DROP_REPORT_MS);
-        }
-        is_due
+        tally.hush.allows(self.clients.now)
     }
 
     #[cold]

@@ -19,9 +19,9 @@ pub(super) use pace::Pace;
 use rivals::Rivalry;
 use screen::Denials;
 
-use super::time::Millis;
+use super::time::{Hush, Millis};
 use crate::abuse::{BanList, FailedLogins, Meter, Recent, Seats};
-use crate::bounds::{DROP_REPORT_MS, LINES_PER_REPORT};
+use crate::bounds::LINES_PER_REPORT;
 
 /// What all workers know together. It outlasts reloads.
 #[derive(Debug)]
@@ -68,14 +68,19 @@ pub(super) struct Notes {
 #[derive(Debug, Default)]
 struct LineBudget {
     left: usize,
-    until: Millis,
+    period: Hush,
 }
 
 impl LineBudget {
     fn take(&mut self, now: Millis) -> bool {
-        if now >= self.until {
-            *self = Self { left: LINES_PER_REPORT, until: now.plus_ms(DROP_REPORT_MS) };
+        if self.period.allows(now) {
+            self.left = LINES_PER_REPORT;
         }
         self.left.checked_sub(1).map(|left| self.left = left).is_some()
+    }
+
+    /// For a line about one client, whose `hush` begins only if it gets the line.
+    fn take_for(&mut self, hush: &mut Hush, now: Millis) -> bool {
+        hush.is_over(now) && self.take(now) && hush.allows(now)
     }
 }

@@ -9,11 +9,11 @@ use dunlin_codec::{FixedHeader, PacketType};
 use tracing::warn;
 
 use crate::abuse::Meter;
-use crate::bounds::{DROP_REPORT_MS, INHERITED_WAIT_MS, PACED_READ_BYTES, READ_BYTES};
+use crate::bounds::{INHERITED_WAIT_MS, PACED_READ_BYTES, READ_BYTES};
 use crate::config::Rates;
 use crate::engine::Engine;
 use crate::engine::client::{ConnectionId, DropCause, Phase, SessionSlot, Wait};
-use crate::engine::time::{Millis, Timer};
+use crate::engine::time::{Hush, Millis, Timer};
 use crate::printable::Printable;
 
 /// Only a connection whose listener has a rate has one.
@@ -22,7 +22,7 @@ pub(in crate::engine) struct Pace {
     rates: Rates,
     meter: Meter,
     timer: Millis,
-    quiet_until: Millis,
+    hush: Hush,
 }
 
 impl Engine {
@@ -55,7 +55,7 @@ impl Engine {
             let (meters, mut meter) = (self.shared.watch.meters.lock(), Meter::default());
             let inherited = iter::once(own).chain(shared).filter_map(|key| meters.get(&key));
             inherited.for_each(|earlier| meter.inherit(*earlier));
-            let pace = Pace { rates, meter, timer: Millis::NEVER, quiet_until: Millis::default() };
+            let pace = Pace { rates, meter, timer: Millis::NEVER, hush: Hush::default() };
             self.clients.connections[id].pace = Some(Box::new(pace));
         }
     }
@@ -116,8 +116,7 @@ impl Engine {
             return false;
         }
         self.clients.timers.set(Timer::Pace(id), &mut pace.timer, Millis(turn_ms));
-        if now >= pace.quiet_until && self.notes.slowed_lines.take(now) {
-            pace.quiet_until = now.plus_ms(DROP_REPORT_MS);
+        if self.notes.slowed_lines.take_for(&mut pace.hush, now) {
             let (client, peer) = (self.clients.name_of(id), self.clients.connections[id].peer);
             warn!("Client {} [{peer}] is being slowed to {option}.", Printable(client));
         }

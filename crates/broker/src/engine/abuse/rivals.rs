@@ -2,10 +2,10 @@
 
 use tracing::warn;
 
-use crate::bounds::{DROP_REPORT_MS, RIVALRY_MS, RIVALRY_TAKEOVERS};
+use crate::bounds::{RIVALRY_MS, RIVALRY_TAKEOVERS};
 use crate::engine::Engine;
 use crate::engine::client::ConnectionId;
-use crate::engine::time::Millis;
+use crate::engine::time::{Hush, Millis};
 use crate::printable::Printable;
 
 /// It is not part of the session, since a clean start ends that.
@@ -13,7 +13,7 @@ use crate::printable::Printable;
 pub(super) struct Rivalry {
     /// The latest takeovers, the oldest first.
     taken_at: [Option<Millis>; RIVALRY_TAKEOVERS],
-    quiet_until: Millis,
+    hush: Hush,
 }
 
 impl Engine {
@@ -29,8 +29,7 @@ impl Engine {
         rivalry.taken_at[0] = Some(now);
         rivalry.taken_at.rotate_left(1);
         let is_fight = rivalry.taken_at[0].is_some_and(|first| now <= first.plus_ms(RIVALRY_MS));
-        if is_fight && now >= rivalry.quiet_until && self.notes.rival_lines.take(now) {
-            rivalry.quiet_until = now.plus_ms(DROP_REPORT_MS);
+        if is_fight && self.notes.rival_lines.take_for(&mut rivalry.hush, now) {
             let [holder, newcomer] = [holder, newcomer].map(|id| self.clients.connections[id].peer);
             warn!(
                 "Two devices seem to share the client id {}: {newcomer} has taken it from {holder}, \

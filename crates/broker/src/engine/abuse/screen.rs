@@ -7,17 +7,16 @@ use tracing::warn;
 
 use crate::abuse::Seat;
 use crate::bans::AddressRange;
-use crate::bounds::DROP_REPORT_MS;
 use crate::engine::client::{ConnectionId, Peer};
 use crate::engine::protocol::CloseReason;
-use crate::engine::time::Millis;
+use crate::engine::time::{Hush, Millis};
 use crate::engine::{Engine, ListenerId};
 
 /// The connections that one worker has turned away for one cause.
 #[derive(Debug, Default)]
 pub(super) struct Denials {
     count: u64,
-    quiet_until: Millis,
+    hush: Hush,
 }
 
 /// The connection has to go. The log has been told, as far as it should be.
@@ -26,8 +25,7 @@ pub(in crate::engine) struct Denied;
 impl Denials {
     fn add(&mut self, peer: Peer, why: impl Display, now: Millis) -> Denied {
         self.count += 1;
-        if now >= self.quiet_until {
-            self.quiet_until = now.plus_ms(DROP_REPORT_MS);
+        if self.hush.allows(now) {
             warn!("Client connection from {peer} denied: {why}; {} so far.", self.count);
         }
         Denied

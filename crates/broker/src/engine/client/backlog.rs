@@ -27,7 +27,7 @@ impl Backlog {
 
     /// A buffer that has held more, or that was lent, is not free for being nearly empty.
     pub(super) fn held_bytes(&self) -> usize {
-        self.0.as_ref().map_or(0, |input| input.bytes.len().max(input.bytes.capacity() / 2))
+        self.0.as_ref().map_or(0, |input| input.bytes.len().max(input.bytes.capacity() / 5 * 4))
     }
 
     pub(in crate::engine) fn append(&mut self, more: &[u8], buffers: &mut Buffers) {
@@ -39,6 +39,8 @@ impl Backlog {
         if input.bytes.len() + more.len() > input.bytes.capacity() {
             // It is moved, and to pages that the system has to provide.
             buffers.work += 4 * input.bytes.len();
+            // Not doubled: the spare room may lie on pages that other buffers have left resident.
+            input.bytes.reserve_exact(more.len().max(input.bytes.len() / 4));
         }
         input.bytes.extend_from_slice(more);
     }

@@ -15,7 +15,6 @@ use crate::bounds::{
 };
 use crate::engine::message::{MessageView, Publication};
 use crate::engine::routing::{Identifiers, Parcel, Subscriber, Terms, by_session};
-use crate::engine::statistics::Count;
 
 #[derive(Debug, Default)]
 pub(in crate::engine) struct Burst {
@@ -140,15 +139,14 @@ impl Clients {
         let key = matches[0].session;
         let is_plain = |one: &Subscriber| one.identifier == 0 && !one.options.no_local;
         let Some((sender, queue)) = self.sender(key.slot) else { return false };
-        let (connection, buffers) = (sender.connection, sender.buffers);
         let can_copy = matches.iter().all(is_plain)
-            && sender.key.incarnation == key.incarnation
-            && (queue.is_empty() && connection.has_room() && !sender.window.has_stale())
-            && (connection.topics.is_none()
-                && connection.max_packet_bytes() >= LARGE_MESSAGE_BYTES);
+            && sender.is_free(key, queue)
+            && sender.connection.topics.is_none()
+            && sender.connection.max_packet_bytes() >= LARGE_MESSAGE_BYTES;
         if !can_copy {
             return false;
         }
+        let (connection, buffers) = (sender.connection, sender.buffers);
         let packets = &mut packets[usize::from(connection.version == Version::V5)];
         if packets.is_empty() {
             let start = connection.output(buffers).bytes.len();
@@ -162,9 +160,7 @@ impl Clients {
         } else {
             connection.output(buffers).bytes.extend_from_slice(packets);
         }
-        self.counts.add(Count::PacketsSent, burst.ends.len() as u64);
-        self.counts.add(Count::PublishesSent, burst.ends.len() as u64);
-        self.counts.add(Count::PayloadBytesSent, burst.payload_bytes);
+        self.counts.add_sent(burst.ends.len() as u64, burst.payload_bytes);
         true
     }
 }

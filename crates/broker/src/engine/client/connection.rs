@@ -365,7 +365,9 @@ impl Connection {
 
     pub(in crate::engine) fn weight(&self) -> Weight {
         let mut weight = self.output.as_ref().map_or(Weight::default(), |output| output.weight());
+        let instalments = self.dialogue.as_ref().and_then(|one| one.instalments.as_ref());
         let bytes = self.backlog.held_bytes()
+            + instalments.map_or(0, |all| all.held_bytes())
             + self.topics.as_ref().map_or(0, |a| a.held_bytes())
             + self.layer_bytes as usize;
         weight += Weight { bytes, own_bytes: bytes };

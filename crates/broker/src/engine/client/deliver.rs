@@ -84,10 +84,7 @@ impl Clients {
         terms: Terms,
     ) {
         if let Some((mut sender, queue)) = self.sender(key.slot)
-            && sender.key.incarnation == key.incarnation
-            && queue.is_empty()
-            && sender.connection.has_room()
-            && !sender.window.has_stale()
+            && sender.is_free(key, queue)
             && sender.has_quota(terms.qos, publication.view.payload.len())
         {
             if let Err(cause) = sender.send(publication, terms) {

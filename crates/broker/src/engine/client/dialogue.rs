@@ -1,9 +1,10 @@
-//! What a connection remembers while it is being let in, or waits for a decision.
+//! What a connection remembers while it is being let in, or while a packet is unfinished.
 
 use std::sync::Arc;
 
 use super::Identity;
 use crate::access::{Answer, Exchange, Grant, Verdict};
+use crate::engine::protocol::Instalments;
 use crate::engine::time::Millis;
 
 /// Most connections have none once they are logged in.
@@ -32,6 +33,7 @@ pub(in crate::engine) struct Dialogue {
     pub(in crate::engine) has_asked_as_heir: bool,
     /// Whether a trace has been given its CONNECT.
     pub(in crate::engine) is_connect_overheard: bool,
+    pub(in crate::engine) instalments: Option<Box<Instalments>>,
 }
 
 impl Default for Dialogue {
@@ -50,6 +52,7 @@ impl Default for Dialogue {
             verdicts: Vec::new(),
             has_asked_as_heir: false,
             is_connect_overheard: false,
+            instalments: None,
         }
     }
 }

@@ -3,7 +3,7 @@
 use tracing::warn;
 
 use super::{Clients, SessionSlot};
-use crate::bounds::{DROP_REPORT_MS, LOGGED_CHARS};
+use crate::bounds::{DROP_REPORT_MS, LOG_WORK, LOGGED_CHARS};
 use crate::config::Limits;
 use crate::engine::message::MessageView;
 use crate::engine::statistics::Count;
@@ -159,7 +159,8 @@ impl DropCause {
 #[derive(Debug)]
 pub(in crate::engine) struct Drops {
     pub(super) counts: [u64; DropCause::ALL.len()],
-    reported: [u64; DropCause::ALL.len()],
+    /// A bit for each cause whose count has grown since it was logged.
+    unreported: u32,
     /// The size of the last payload that was over `message_size_limit`.
     refused_payload_bytes: usize,
     /// The start of the last topic that it was not allowed to publish to.
@@ -177,7 +178,7 @@ impl Default for Drops {
     fn default() -> Self {
         Self {
             counts: [0; _],
-            reported: [0; _],
+            unreported: 0,
             refused_payload_bytes: 0,
             owed: (0, 0),
             purged_below: None,
@@ -219,10 +220,12 @@ impl Clients {
             return;
         }
         let drops = self.sessions[slot].drops.get_or_insert_default();
+        let is_first = drops.counts[cause as usize] == 0;
         drops.counts[cause as usize] += count;
+        drops.unreported |= 1 << cause as u32;
         self.dropped[cause as usize] += count;
         self.counts.add(Count::PublishesDropped, if cause.is_inbound() { 0 } else { count });
-        if drops.timer == Millis::NEVER || drops.reported[cause as usize] == 0 {
+        if drops.timer == Millis::NEVER || is_first {
             self.report_drops(slot);
         }
     }
@@ -233,11 +236,10 @@ impl Clients {
         let Some(drops) = &mut session.drops else { return };
         let client = Printable(&*session.identity.client_id);
         let mut due = Millis::NEVER;
-        for cause in DropCause::ALL {
+        let unreported = std::mem::take(&mut drops.unreported);
+        for cause in DropCause::ALL.into_iter().filter(|&one| unreported & 1 << one as u32 != 0) {
             let count = drops.counts[cause as usize];
-            if std::mem::replace(&mut drops.reported[cause as usize], count) == count {
-                continue;
-            }
+            self.buffers.work += LOG_WORK;
             let direction = if cause.is_inbound() { "Incoming" } else { "Outgoing" };
             let mut why = cause.explain(&self.limits);
             if cause == DropCause::PayloadSize {

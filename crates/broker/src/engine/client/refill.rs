@@ -179,9 +179,9 @@ impl Sender<'_> {
             ControlFlow::Continue(())
         };
         let progress = if is_subscribed {
-            let retained = shared.retained.try_lock().unwrap_or_else(|| {
+            let retained = shared.retained.try_read().unwrap_or_else(|| {
                 steps += CONTENTION_STEPS;
-                shared.retained.lock()
+                shared.retained.read()
             });
             retained.replay(cursor, now, &mut steps, &mut send)
         } else {

@@ -72,6 +72,15 @@ impl Clients {
 }
 
 impl Sender<'_> {
+    /// Whether it is the session `key`, and a new message has nothing to wait for but its quota.
+    #[inline(always)]
+    pub(super) fn is_free(&self, key: SessionKey, queue: &Queue) -> bool {
+        self.key.incarnation == key.incarnation
+            && queue.is_empty()
+            && self.connection.has_room()
+            && !self.window.has_stale()
+    }
+
     #[inline(always)]
     pub(super) fn has_quota(&self, qos: QoS, payload_bytes: usize) -> bool {
         let (most, most_bytes) = (self.connection.send_quota, self.limits.max_inflight_bytes);
@@ -128,9 +137,7 @@ impl Sender<'_> {
         transmission: Transmission,
     ) -> Result<(), DropCause> {
         self.connection.send_publish(publication, terms, transmission, self.buffers)?;
-        self.counts.add(Count::PacketsSent, 1);
-        self.counts.add(Count::PublishesSent, 1);
-        self.counts.add(Count::PayloadBytesSent, publication.view.payload.len() as u64);
+        self.counts.add_sent(1, publication.view.payload.len() as u64);
         if *self.is_tracing {
             let Transmission { packet_id, dup, .. } = transmission;
             let (client_id, view) = (&*self.identity.client_id, publication.view);

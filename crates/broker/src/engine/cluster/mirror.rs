@@ -3,8 +3,6 @@
 
 use std::sync::Arc;
 
-use dunlin_codec::{SubscriptionOptions, TopicFilter};
-
 use crate::access::Policy;
 use crate::engine::client::{Identity, Session};
 use crate::engine::message::MessageView;
@@ -29,13 +27,9 @@ impl Mirrored {
 
 impl Shared {
     pub(crate) fn mirror_subscription(&self, session: Mirrored, stored: record::Subscription<'_>) {
-        let filter = TopicFilter::new(stored.filter).ok();
-        let Some((filter, options)) = filter.zip(SubscriptionOptions::from_byte(stored.options))
-        else {
+        let Some((filter, subscriber)) = Subscriber::from_record(stored, session.key()) else {
             return;
         };
-        let subscriber =
-            Subscriber { session: session.key(), options, identifier: stored.identifier };
         self.index.change(|filters| match filter.share_name() {
             Some(_) => {
                 filters.join(filter, subscriber).set_online(session.key(), session.is_online)
@@ -106,7 +100,7 @@ impl Shared {
     ) {
         self.index.change(|filters| filters.clear());
         let mut maker = self.memory.message_maker();
-        let mut retained = self.retained.lock();
+        let mut retained = self.retained.write();
         retained.keep_only_brokers_own();
         for (message, publisher) in all {
             retained.insist(Retained {

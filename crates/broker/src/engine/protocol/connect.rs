@@ -1,68 +1,27 @@
-//! CONNECT: the checks, the move to the session's worker, takeover, and CONNACK.
+//! CONNECT: the steps of a login, takeover, and CONNACK.
 
 use std::hash::BuildHasher;
-use std::mem;
 use std::sync::Arc;
 
 use dunlin_codec::{
-    ConnAck, Connect, DecodeErrorKind, FixedHeader, Packet, Properties, PropertiesBuf, Property,
-    QoS, ReasonCode, Version,
+    ConnAck, Connect, DecodeErrorKind, FixedHeader, Packet, Properties, ReasonCode, Version,
 };
 use tracing::info;
 
 use super::hop::Hop;
+use super::negotiate::asked_expiry_secs;
 use super::{CloseReason, Stop, Violation};
-use crate::abuse::Seat;
 use crate::access::Refusal;
-use crate::bounds::LARGEST_PACKET_BYTES;
+use crate::engine::Engine;
 use crate::engine::client::{
-    Backlog, ConnectionId, Dialogue, DropCause, Identity, Peer, Phase, Session, SessionSlot,
-    Topics, Wait, Will,
+    ConnectionId, DropCause, Identity, Peer, Phase, Session, SessionSlot, Wait, Will,
 };
 use crate::engine::message::MessageView;
 use crate::engine::routing::SessionKey;
-use crate::engine::shared::{ListenerId, WorkerId};
 use crate::engine::time::{Millis, Timer};
-use crate::engine::{Engine, Event};
 use crate::printable::Printable;
 
-/// An admitted connection on its way to the worker that owns its client id.
-#[derive(Debug)]
-pub(crate) struct Handoff {
-    listener: ListenerId,
-    peer: Peer,
-    seat: Option<Box<Seat>>,
-    dialogue: Box<Dialogue>,
-    /// Starts with the CONNECT.
-    backlog: Backlog,
-}
-
 impl Engine {
-    pub(crate) fn handle_handoff(&mut self, handoff: Handoff) -> ConnectionId {
-        let id = self.add_connection(handoff.listener, handoff.peer);
-        let connection = &mut self.clients.connections[id];
-        connection.phase = Phase::Opening;
-        connection.dialogue = Some(handoff.dialogue);
-        connection.backlog = handoff.backlog;
-        // A reload may have come while it was on its way. Its old seat is kept until it has the new.
-        connection.seat = handoff.seat;
-        self.reseat(id);
-        self.wake(id);
-        id
-    }
-
-    pub(super) fn hand_off(&mut self, id: ConnectionId, to: WorkerId) {
-        let connection = &mut self.clients.connections[id];
-        let Some(dialogue) = connection.dialogue.take() else { return };
-        self.lobby.leave(connection);
-        self.clients.timers.cancel(Timer::Connection(id), &mut connection.timer);
-        connection.phase = Phase::Gone;
-        let (listener, peer, seat) = (connection.listener, connection.peer, connection.seat.take());
-        let handoff =
-            Handoff { listener, peer, seat, dialogue, backlog: mem::take(&mut connection.backlog) };
-        self.events.push_back(Event::Move(id, to, Box::new(handoff)));
-    }
-
     /// Takes a login as far as it can go now, and is called again until it returns the input that
     /// is left of `after`, which follows the CONNECT.
     pub(super) fn handle_connect<'a>(
@@ -159,42 +118,6 @@ impl Engine {
             }
             Err(error) => Err(error.into()),
         }
-    }
-
-    /// Takes over what the client says about itself, within the operator's limits.
-    fn negotiate(&mut self, id: ConnectionId, connect: &Connect<'_>) {
-        let limits = &self.clients.limits;
-        let connection = &mut self.clients.connections[id];
-        connection.is_bridge = connect.bridge;
-        connection.send_quota = limits.max_inflight_messages;
-        // The embedding program has no thread to ping with, and cannot be cut off unnoticed.
-        let max_keepalive_secs =
-            limits.max_keepalive_secs.filter(|_| connection.peer != Peer::InProcess);
-        connection.keep_alive_secs = match max_keepalive_secs {
-            Some(most) if connect.keep_alive_secs == 0 || connect.keep_alive_secs > most => most,
-            _ => connect.keep_alive_secs,
-        };
-        let (listener, mut aliases) = (self.policy.config.listener(connection.listener), 0);
-        for property in connect.properties.iter() {
-            match property {
-                // [MQTT5-4.9.0-1]
-                Property::ReceiveMaximum(most) => {
-                    connection.send_quota = connection.send_quota.min(most);
-                }
-                Property::MaximumPacketSize(bytes) => {
-                    connection.limit_packets_to(bytes);
-                }
-                Property::TopicAliasMaximum(most) => {
-                    aliases = most.min(listener.max_topic_alias_broker)
-                }
-                Property::RequestProblemInformation(wanted) => {
-                    connection.wants_problem_information = wanted;
-                }
-                _ => {}
-            }
-        }
-        connection.topics = (aliases > 0 || listener.mount_point.is_some())
-            .then(|| Box::new(Topics::new(aliases, listener.mount_point.clone())));
     }
 
     /// Answers with a CONNACK that says why not [MQTT-3.2.2-4]. The connection is then closed, and
@@ -379,52 +302,6 @@ impl Engine {
         Box::new(Will { message, lifetime_secs, delay_secs, due_at: Millis::NEVER })
     }
 
-    /// Whatever differs from the standard's default, or from what the client asked for.
-    fn connack_properties(
-        &self,
-        id: ConnectionId,
-        connect: &Connect<'_>,
-        identity: &Identity,
-        expiry_secs: u32,
-    ) -> PropertiesBuf {
-        let mut properties = PropertiesBuf::default();
-        if connect.version != Version::V5 {
-            return properties;
-        }
-        let (connection, limits) = (&self.clients.connections[id], &self.clients.limits);
-        let listener = self.policy.config.listener(connection.listener);
-        let max_packet_bytes = u32::try_from(limits.max_packet_bytes).unwrap_or(u32::MAX);
-        for (applies, property) in [
-            (
-                expiry_secs != asked_expiry_secs(connect),
-                Property::SessionExpiryInterval(expiry_secs),
-            ),
-            // [MQTT5-3.1.3-7]
-            (connect.client_id.is_empty(), Property::AssignedClientIdentifier(&identity.client_id)),
-            (
-                connection.keep_alive_secs != connect.keep_alive_secs,
-                Property::ServerKeepAlive(connection.keep_alive_secs),
-            ),
-            (
-                limits.max_inflight_messages < u16::MAX,
-                Property::ReceiveMaximum(limits.max_inflight_messages),
-            ),
-            (listener.max_topic_alias > 0, Property::TopicAliasMaximum(listener.max_topic_alias)),
-            // [MQTT5-3.2.2-9]
-            (listener.max_qos < QoS::ExactlyOnce, Property::MaximumQoS(listener.max_qos)),
-            (!self.policy.config.retain_available, Property::RetainAvailable(false)),
-            (
-                limits.max_packet_bytes < LARGEST_PACKET_BYTES,
-                Property::MaximumPacketSize(max_packet_bytes),
-            ),
-        ] {
-            if applies {
-                properties.push(property).expect("numbers and a short id always encode");
-            }
-        }
-        properties
-    }
-
     fn log_login(&self, id: ConnectionId, slot: SessionSlot, connect: &Connect<'_>) {
         let (peer, identity) =
             (self.clients.connections[id].peer, &self.clients.sessions[slot].identity);
@@ -443,14 +320,4 @@ impl Engine {
             );
         }
     }
-}
-
-/// Before 5.0, a session that is not clean lasts for ever [MQTT-3.1.2-4].
-fn asked_expiry_secs(connect: &Connect<'_>) -> u32 {
-    let asked = connect.properties.iter().find_map(|property| match property {
-        Property::SessionExpiryInterval(secs) => Some(secs),
-        _ => None,
-    });
-    let is_endless = connect.version != Version::V5 && !connect.clean_start;
-    asked.unwrap_or(if is_endless { Session::NO_EXPIRY } else { 0 })
 }

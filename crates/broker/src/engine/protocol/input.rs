@@ -113,6 +113,10 @@ impl Engine {
         }
         let Phase::Connected(slot) = self.clients.connections[id].phase else { return Ok(()) };
         let caller = self.caller(id, slot);
+        if self.clients.connections[id].dialogue.is_some() {
+            cold_path();
+            self.take_instalment(&caller)?;
+        }
         let is_paced = self.clients.connections[id].pace.is_some();
         let offered = if is_paced { self.affordable(id, input) } else { *input };
         let gate = self.clients.before_gate(id, offered);

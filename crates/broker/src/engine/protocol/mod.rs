@@ -7,18 +7,23 @@ mod authenticate;
 mod bridge;
 mod close;
 mod connect;
+mod handoff;
 mod hop;
 mod input;
+mod instalments;
+mod negotiate;
 mod publish;
 mod reason;
 mod subscribe;
+mod subscriptions;
 mod timeout;
 
 use dunlin_codec::{DecodeError, Version};
 
 #[cfg(feature = "bridges")]
 pub(crate) use bridge::Unfinished;
-pub(crate) use connect::Handoff;
+pub(crate) use handoff::Handoff;
+pub(super) use instalments::Instalments;
 pub(super) use publish::Scratch;
 #[cfg(feature = "console")]
 pub(super) use publish::{has_too_many_levels, is_reserved};

@@ -192,9 +192,9 @@ impl Engine {
                 &format!(" The listener's mount_point makes its topic `{}`.", message.topic);
         }
         let view = message.publication().view;
-        let retained_bytes = self.shared.retained.lock().amount().bytes;
+        let retained_bytes = self.shared.retained.read().amount().bytes;
         let needed_bytes = view.held_bytes().saturating_add(message.payload_bytes) as u64;
-        let is_new = || self.shared.retained.lock().get(view.topic).is_none();
+        let is_new = || self.shared.retained.read().get(view.topic).is_none();
         if self.shared.lacks_room_for(&view, 0) {
             decision.reason +=
                 " The store is full, so it is refused if it is retained or has a stored receiver.";

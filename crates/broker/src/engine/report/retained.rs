@@ -10,7 +10,7 @@ use crate::engine::time::Millis;
 
 impl Shared {
     pub(crate) fn retained_message(&self, topic: &str, now: Millis) -> Option<Sighting> {
-        let retained = self.retained.lock();
+        let retained = self.retained.read();
         let found = retained.get(topic.as_bytes())?;
         let (message, publisher) = (found.message.clone(), found.publisher.clone());
         drop(retained);
@@ -31,7 +31,7 @@ impl Shared {
         cursor.next = first.max(&cursor.next).to_vec();
         let (mut found, mut bytes) = (Vec::new(), 0);
         loop {
-            let progress = self.retained.lock().replay(&mut cursor, now, &mut 0, |retained| {
+            let progress = self.retained.read().replay(&mut cursor, now, &mut 0, |retained| {
                 if skipped > 0 {
                     skipped -= 1;
                 } else if found.len() == limit || bytes >= 4 * FEED_BYTES {

@@ -33,7 +33,7 @@ impl Router {
         let publication = &mut Publication::new(view);
         clients.show_to_taps(&view, None);
 
-        let retained = retain.then(|| self.shared.retained.lock());
+        let retained = retain.then(|| self.shared.retained.write());
         let route = self.cache.route(&self.shared.index, topic, &mut clients.buffers.work);
         self.tickets.clear();
         if let Some(mut retained) = retained {
@@ -59,7 +59,7 @@ impl Router {
 
     /// Removes what [`Self::announce`] has retained, and tells nobody.
     pub(in crate::engine) fn withdraw(&self, topic: &str) {
-        let mut retained = self.shared.retained.lock();
+        let mut retained = self.shared.retained.write();
         retained.remove(topic.as_bytes());
         self.shared.memory.set_retained_bytes(retained.own_bytes());
     }

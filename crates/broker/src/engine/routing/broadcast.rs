@@ -25,7 +25,7 @@ impl Router {
         let view @ MessageView { topic, payload, retain, .. } = publication.view;
         let wants_keeping = retain && !payload.is_empty();
         let bytes = view.held_bytes() + publisher.text_bytes();
-        let is_kept = wants_keeping && self.shared.retained.lock().has_room_for(topic, bytes);
+        let is_kept = wants_keeping && self.shared.retained.read().has_room_for(topic, bytes);
         let route = self.cache.route(&self.shared.index, topic, &mut clients.buffers.work);
         if clients.lacks_room_for(&view, feedback) && is_stored(route, clients, publication) {
             return Fate::Refused(DropCause::Storage);
@@ -73,7 +73,7 @@ impl Router {
         queued_for: &[Incarnation],
     ) {
         let MessageView { topic, retain, .. } = publication.view;
-        let mut retained = self.shared.retained.lock();
+        let mut retained = self.shared.retained.write();
         remove_expired(&mut retained, clients);
         if let Some(publisher) = publisher {
             let message = publication.share(&mut clients.buffers.maker);

@@ -12,7 +12,7 @@ use std::sync::Arc;
 
 use super::group::Group;
 use super::subscriber::{Subscriber, Terms};
-use crate::bounds::{BURST_RECEIVERS, CHANNEL_BYTES, CREDIT_STEP_BYTES};
+use crate::bounds::{BURST_RECEIVERS, CHANNEL_BYTES, CREDIT_STEP_BYTES, LEAST_DELIVERY_BYTES};
 use crate::engine::client::{Buffers, Clients};
 use crate::engine::memory::Survey;
 use crate::engine::message::{Message, MessageView, PacketLayout, Publication};
@@ -205,8 +205,8 @@ impl Exchange {
         });
         // The receiver's copies count too, or a wide fan-out could swamp its turn.
         let copies = if publication.view.is_large() { 1 } else { subscribers.len() };
-        let bytes =
-            size_of::<Item>() + size_of_val(subscribers) + copies * publication.view.flat_len();
+        let copied_bytes = copies * publication.view.flat_len();
+        let bytes = size_of::<Item>() + copied_bytes.max(subscribers.len() * LEAST_DELIVERY_BYTES);
         *outstanding_bytes += bytes;
         *unasked_bytes += bytes;
         self.own_waiting += usize::from(to == self.worker);
@@ -235,6 +235,10 @@ impl Exchange {
 
     pub(in crate::engine) fn post(&mut self, to: WorkerId, mail: Mail) {
         self.mail.push_back((to, mail));
+    }
+
+    pub(in crate::engine) fn post_to_all(&mut self, mail: fn() -> Mail) {
+        (0..self.outboxes.len()).for_each(|to| self.post(to as WorkerId, mail()));
     }
 
     pub(in crate::engine) fn poll_mail(&mut self) -> Option<(WorkerId, Mail)> {

@@ -251,9 +251,7 @@ impl Filters {
     }
 
     fn note_change(&mut self, id: FilterId) {
-        let pattern = self.pattern(id);
-        let literal_len = first_wildcard(pattern).map_or(pattern.len(), |at| at.saturating_sub(1));
-        let bucket = self.bucket(&pattern.as_bytes()[..literal_len]);
+        let bucket = self.bucket(literal_prefix(self.pattern(id)));
         self.generation += 1;
         self.last_change[bucket] = self.generation;
     }
@@ -306,6 +304,12 @@ impl Filters {
 pub(in crate::engine) fn first_wildcard(pattern: &str) -> Option<usize> {
     // A search for one character is many times faster than for either.
     pattern.find('+').or_else(|| pattern.find('#'))
+}
+
+/// What every topic that matches `pattern` starts with. `a/#` also matches `a`.
+pub(super) fn literal_prefix(pattern: &str) -> &[u8] {
+    let len = first_wildcard(pattern).map_or(pattern.len(), |at| at.saturating_sub(1));
+    &pattern.as_bytes()[..len]
 }
 
 impl Subscribers {

@@ -38,7 +38,7 @@ impl Router {
         let message = (!payload.is_empty()).then(|| publication.share(&mut clients.buffers.maker));
         clients.buffers.work += 4 * LOOKUP_WORK + 4 * topic.len();
 
-        let mut retained = self.shared.retained.lock();
+        let mut retained = self.shared.retained.write();
         remove_expired(&mut retained, clients);
         let route = self.cache.route(&self.shared.index, topic, &mut clients.buffers.work);
         let is_store_full = clients.lacks_room_for(&publication.view, feedback);
@@ -128,7 +128,7 @@ impl Engine {
 
     pub(in crate::engine) fn sweep_retained(&mut self) {
         while !self.is_turn_spent() {
-            let mut retained = self.shared.retained.lock();
+            let mut retained = self.shared.retained.write();
             let is_finished = remove_expired(&mut retained, &mut self.clients);
             self.shared.memory.set_retained_bytes(retained.own_bytes());
             drop(retained);

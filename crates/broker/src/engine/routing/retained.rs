@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use dunlin_codec::topic_matches;
 
-use super::index::first_wildcard;
+use super::index::literal_prefix;
 use crate::bounds::{REPLAY_STEP_BYTES, REPLAY_STEPS};
 use crate::config::Config;
 use crate::engine::client::Identity;
@@ -243,12 +243,6 @@ pub(in crate::engine) enum Progress {
     Refused,
     /// The lock has been held long enough.
     Interrupted,
-}
-
-/// What every topic that matches `pattern` starts with. `a/#` also matches `a`.
-fn literal_prefix(pattern: &str) -> &[u8] {
-    let len = first_wildcard(pattern).map_or(pattern.len(), |at| at.saturating_sub(1));
-    &pattern.as_bytes()[..len]
 }
 
 enum Skip<'a> {

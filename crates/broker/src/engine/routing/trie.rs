@@ -1,6 +1,7 @@
 //! Topic filters with wildcards, level by level.
 
 use std::hash::BuildHasher;
+use std::ops::Range;
 
 use foldhash::fast::RandomState;
 use hashbrown::HashTable;
@@ -45,9 +46,15 @@ pub(super) struct Trie {
     hasher: RandomState,
 }
 
-/// The nodes that a match has reached, level after level.
+/// A match's working memory.
 #[derive(Debug, Default)]
-pub(super) struct Branches(Vec<NodeId>);
+pub(super) struct Branches {
+    /// The nodes that literal levels have led to, each with its depth.
+    starts: Vec<(NodeId, u32)>,
+    /// The topic's levels so far, and their hashes where needed. So a level is read once, however
+    /// long it is and however many branches reach it.
+    levels: Vec<(Range<usize>, Option<u64>)>,
+}
 
 impl Default for Trie {
     fn default() -> Self {
@@ -84,41 +91,46 @@ impl Trie {
     }
 
     /// Calls `found` for each filter that matches `topic`, and returns the nodes visited.
-    ///
-    /// All branches advance together, so a level is read once, however long it is and however many
-    /// of them reach it.
     pub(super) fn matches(
         &self,
         topic: &[u8],
-        Branches(reached): &mut Branches,
+        Branches { starts, levels }: &mut Branches,
         mut found: impl FnMut(FilterId),
     ) -> usize {
-        reached.clear();
-        reached.push(ROOT);
-        let (mut levels, mut visited) = (topic.split(|&byte| byte == b'/'), 0);
-        while visited < reached.len() {
-            let (level, mut level_hash) = (levels.next(), None);
-            for place in std::mem::replace(&mut visited, reached.len())..visited {
-                let at = reached[place];
+        levels.clear();
+        starts.clear();
+        starts.push((ROOT, 0));
+        let (mut unread, mut taken, mut visited) = (topic.split(|&byte| byte == b'/'), 0, 0);
+        while let Some(&(mut at, mut depth)) = starts.get(taken) {
+            taken += 1;
+            // A run of `+` is followed at once, since its nodes were made together and lie together.
+            while at != NONE {
+                visited += 1;
                 let node = self.node(at);
                 // [MQTT-4.7.2-1]
                 let wildcards_apply = at != ROOT || !topic.starts_with(b"$");
                 if node.any_rest != NONE && wildcards_apply {
                     found(node.any_rest);
                 }
-                let Some(level) = level else {
+                if depth as usize == levels.len()
+                    && let Some(level) = unread.next()
+                {
+                    let start = levels.last().map_or(0, |(earlier, _)| earlier.end + 1);
+                    levels.push((start..start + level.len(), None));
+                }
+                let Some((range, hash)) = levels.get_mut(depth as usize) else {
                     if node.filter != NONE {
                         found(node.filter);
                     }
-                    continue;
+                    break;
                 };
-                if node.any_level != NONE && wildcards_apply {
-                    reached.push(node.any_level);
-                }
+                depth += 1;
                 if node.literal_children > 0 {
-                    let level_hash = *level_hash.get_or_insert_with(|| self.hasher.hash_one(level));
-                    reached.extend(self.literal_child(at, level, level_hash));
+                    let level = &topic[range.clone()];
+                    let hash = *hash.get_or_insert_with(|| self.hasher.hash_one(level));
+                    starts.extend(self.literal_child(at, level, hash).map(|child| (child, depth)));
                 }
+                at = if wildcards_apply { node.any_level } else { NONE };
             }
         }
         visited

@@ -43,6 +43,13 @@ impl Counts {
         self.0[count as usize] += amount;
     }
 
+    #[inline(always)]
+    pub(super) fn add_sent(&mut self, publishes: u64, payload_bytes: u64) {
+        self.add(Count::PacketsSent, publishes);
+        self.add(Count::PublishesSent, publishes);
+        self.add(Count::PayloadBytesSent, payload_bytes);
+    }
+
     pub(super) fn add_login(&mut self) {
         self.add(Count::Logins, 1);
         self.add(Count::PacketsReceived, 1);
@@ -125,7 +132,7 @@ impl Engine {
 
         // The rest is the same for all workers, and the last to be asked knows it best.
         all.uptime_ms = clients.now.0 - history.started_at.0;
-        all.retained = self.shared.retained.lock().amount();
+        all.retained = self.shared.retained.read().amount();
         all.peak_sessions = self.shared.sessions.peak() as u64;
         all.memory_bytes = self.shared.memory.used_bytes() as u64;
         all.peak_memory_bytes =

@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use dunlin_codec::{QoS, SubscriptionOptions};
+use dunlin_codec::{QoS, SubscriptionOptions, TopicFilter};
 
 use crate::engine::client::{Delivery, Identity, Replay, Session, Will};
 use crate::engine::message::{MessageMaker, MessageView};
-use crate::engine::routing::{Cursor, Group, Groups, Identifiers, Terms};
+use crate::engine::routing::{Cursor, Group, Groups, Identifiers, SessionKey, Subscriber, Terms};
 use crate::engine::time::Millis;
 use crate::journal::record;
 
@@ -49,9 +49,7 @@ impl Terms {
             group: group.map(|group| &*group.text),
         }
     }
-}
 
-impl Terms {
     /// `groups` are the session's shared subscriptions. One that it has left takes nothing back.
     #[inline]
     pub(in crate::engine) fn from_record(stored: &record::Delivery<'_>, groups: &Groups) -> Self {
@@ -61,6 +59,18 @@ impl Terms {
         terms.group = group.and_then(|text| groups.get(text)).cloned();
         terms.stored_as = stored.id;
         terms
+    }
+}
+
+impl Subscriber {
+    /// With its filter.
+    pub(in crate::engine) fn from_record<'a>(
+        stored: record::Subscription<'a>,
+        session: SessionKey,
+    ) -> Option<(TopicFilter<'a>, Self)> {
+        let record::Subscription { filter, options, identifier } = stored;
+        let options = SubscriptionOptions::from_byte(options)?;
+        Some((TopicFilter::new(filter).ok()?, Self { session, options, identifier }))
     }
 }
 

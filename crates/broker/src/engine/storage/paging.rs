@@ -1,7 +1,7 @@
 //! Reads a stored queue back from the disk, a page at a time.
 
 use crate::engine::client::{Clients, Delivery, SessionSlot};
-use crate::engine::{Engine, Mail, WorkerId};
+use crate::engine::{Engine, Mail};
 use crate::journal::record::{self, decode_all};
 use crate::journal::{Page, Read};
 
@@ -47,8 +47,7 @@ impl Engine {
     #[cold]
     pub(in crate::engine) fn request_sweep(&mut self) {
         if self.shared.claim_sweep(self.clients.now) {
-            (0..self.shared.workers)
-                .for_each(|to| self.router.exchange.post(to as WorkerId, Mail::Sweep));
+            self.router.exchange.post_to_all(|| Mail::Sweep);
         }
     }
 

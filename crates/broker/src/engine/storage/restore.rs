@@ -36,7 +36,7 @@ impl<'a> Restorer<'a> {
 
     /// Every client is now absent: sessions may expire, and wills come due.
     pub(crate) fn finish(self) {
-        let mut retained = self.shared.retained.lock();
+        let mut retained = self.shared.retained.write();
         retained.restore(self.retained);
         self.shared.memory.set_retained_bytes(retained.own_bytes());
         drop(retained);

@@ -1,5 +1,7 @@
 //! Input that is cheap to send and dear to handle.
 
+use dunlin_codec::Unsubscribe;
+
 use super::*;
 
 fn retain(topic: &str, list: &[Property<'_>]) -> Vec<u8> {
@@ -13,12 +15,57 @@ fn deep_filters_are_more_work_than_flat_ones() {
     for (levels, takes_long) in [(2, false), (200, true)] {
         let mut engine = engine("");
         let (id, filter) = (connect(&mut engine, 0), vec!["+"; levels].join("/"));
-        let (packet_id, properties) = (PacketId::MIN, Properties::EMPTY);
-        let one = [(TopicFilter::new(&filter).unwrap(), SubscriptionOptions::new(QoS::AtMostOnce))];
-        let packet = Subscribe { packet_id, properties, subscriptions: (&one).into() };
-        let input = encode(Packet::Subscribe(packet)).repeat(500);
+        let input = subscription(&[filter]).repeat(500);
         assert_eq!(takes_several_turns(&mut engine, id, &input), takes_long);
     }
+}
+
+fn numbered_filters(count: usize) -> Vec<String> {
+    (0..count).map(|number| format!("{number}/+")).collect()
+}
+
+#[test]
+fn a_packet_with_very_many_filters_takes_several_turns_and_gets_one_answer() {
+    let mut engine = engine("max_topic_levels 2");
+    let (id, mut filters) = (connect(&mut engine, 0), numbered_filters(10_000));
+    filters[7000] += "/too-deep";
+    let all = Vec::from_iter(filters.iter().map(|one| TopicFilter::new(one).unwrap()));
+    let (packet_id, properties) = (PacketId::MIN, Properties::EMPTY);
+    let giving_up = Unsubscribe { packet_id, properties, filters: all[..].into() };
+    for (packet, usual, odd, count) in [
+        (subscription(&filters), ReasonCode::GRANTED_QOS_1, ReasonCode::TOPIC_FILTER_INVALID, 9999),
+        (
+            encode(Packet::Unsubscribe(giving_up)),
+            ReasonCode::SUCCESS,
+            ReasonCode::NO_SUBSCRIPTION_EXISTED,
+            0,
+        ),
+    ] {
+        let outputs = turns(&mut engine, id, &[&packet, &b"\xC0\0"[..]].concat());
+        assert!(outputs.len() > 3 && outputs[..3].concat().is_empty());
+        let output = outputs.concat();
+        let Ok(Some((Packet::SubAck(answer) | Packet::UnsubAck(answer), len))) =
+            Packet::decode(&output, Version::V5)
+        else {
+            panic!("no answer");
+        };
+        let expected = (0..10_000).map(|at| if at == 7000 { odd } else { usual });
+        assert!(answer.reasons.iter().eq(expected));
+        assert_eq!(output[len..], *b"\xD0\0");
+        assert_eq!(engine.clients.sessions[SessionSlot(0)].subscription_count(), count);
+    }
+}
+
+#[test]
+fn filters_that_await_their_turn_are_charged_and_go_with_their_connection() {
+    let mut engine = engine("");
+    let (id, packet) = (connect(&mut engine, 0), subscription(&numbered_filters(10_000)));
+    turn(&mut engine, 0, id, Some(&packet));
+    turn(&mut engine, 0, id, Some(&[]));
+    assert!((1..10_000).contains(&engine.clients.sessions[SessionSlot(0)].subscription_count()));
+    assert!(engine.clients.held_bytes > packet.len());
+    turn(&mut engine, 0, id, None);
+    assert_eq!([engine.leftovers(), engine.shared.leftovers()].concat(), [""; 0]);
 }
 
 #[test]
@@ -62,4 +109,24 @@ fn a_crowd_of_offline_sessions_gives_way_before_a_client_with_ordinary_traffic()
         assert!(turn(&mut engine, 0, publisher, Some(&input)).get(&bystander) == Some(&news));
     }
     assert!(engine.clients.dropped[DropCause::Memory as usize] > 0);
+}
+
+#[test]
+fn a_crowd_of_small_queues_gives_way_over_several_turns() {
+    const LIMIT_BYTES: usize = 8 << 20;
+    let mut engine = engine(&format!("memory_limit {LIMIT_BYTES}"));
+    let publisher = connect(&mut engine, 0);
+    for _ in 0..2000 {
+        let id = connect(&mut engine, 60);
+        assert_eq!(subscribe(&mut engine, id, &["absent"]), 1);
+        turn(&mut engine, 0, id, None);
+    }
+    while engine.clients.dropped[DropCause::Memory as usize] == 0 {
+        turn(&mut engine, 0, publisher, Some(&publish("absent", QoS::AtLeastOnce, 1, &[])));
+    }
+    assert!(engine.shared.memory.used_bytes() > LIMIT_BYTES / 8 * 7);
+    while engine.poll_timeout() == Some(Millis(0)) {
+        turn(&mut engine, 0, publisher, Some(&[]));
+    }
+    assert!(engine.shared.memory.used_bytes() <= LIMIT_BYTES / 8 * 7);
 }

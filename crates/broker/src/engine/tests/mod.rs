@@ -77,16 +77,29 @@ fn connect(engine: &mut Engine, expiry_secs: u32) -> ConnectionId {
     id
 }
 
-/// Subscribes at QoS 1, and returns how many of the filters were granted.
-fn subscribe(engine: &mut Engine, id: ConnectionId, filters: &[impl AsRef<str>]) -> usize {
+/// At QoS 1.
+fn subscription(filters: &[impl AsRef<str>]) -> Vec<u8> {
     let options = SubscriptionOptions::new(QoS::AtLeastOnce);
     let all: Vec<_> =
         filters.iter().map(|one| (TopicFilter::new(one.as_ref()).unwrap(), options)).collect();
     let (packet_id, properties) = (PacketId::MIN, Properties::EMPTY);
-    let packet =
-        Packet::Subscribe(Subscribe { packet_id, properties, subscriptions: all[..].into() });
-    let outputs = turn(engine, 0, id, Some(&encode(packet)));
-    let Ok(Some((Packet::SubAck(answer), _))) = Packet::decode(&outputs[&id], Version::V5) else {
+    encode(Packet::Subscribe(Subscribe { packet_id, properties, subscriptions: all[..].into() }))
+}
+
+/// Takes turns until a connection's `input` has been handled. Returns what it is sent in each.
+fn turns(engine: &mut Engine, id: ConnectionId, mut input: &[u8]) -> Vec<Vec<u8>> {
+    let mut all = Vec::new();
+    while all.is_empty() || engine.clients.connections[id].wait.is_some() {
+        let mut outputs = turn(engine, 0, id, Some(std::mem::take(&mut input)));
+        all.push(outputs.remove(&id).unwrap_or_default());
+    }
+    all
+}
+
+/// Returns how many of the filters were granted.
+fn subscribe(engine: &mut Engine, id: ConnectionId, filters: &[impl AsRef<str>]) -> usize {
+    let output = turns(engine, id, &subscription(filters)).concat();
+    let Ok(Some((Packet::SubAck(answer), _))) = Packet::decode(&output, Version::V5) else {
         panic!("no SUBACK");
     };
     answer.reasons.iter().filter(|&reason| reason == ReasonCode::GRANTED_QOS_1).count()
@@ -307,7 +320,7 @@ fn retain_expiry_interval_frees_expired_messages_while_nothing_else_is_retained(
             turn(&mut engine, start_ms, id, Some(RETAINED_FOR_A_SECOND));
             for (after_ms, is_empty) in [(119_000, false), (120_000, is_freed)] {
                 turn(&mut engine, start_ms + after_ms, id, Some(b"\xC0\0"));
-                assert_eq!(engine.shared.retained.lock().is_empty(), is_empty, "{minutes}");
+                assert_eq!(engine.shared.retained.read().is_empty(), is_empty, "{minutes}");
             }
         }
     }

@@ -1,5 +1,7 @@
 //! One thread's event loop, which owns sockets and drives one engine.
 
+mod accept;
+
 use std::collections::VecDeque;
 use std::io::{self, ErrorKind, Read, Write};
 use std::sync::Arc;
@@ -15,11 +17,8 @@ use super::listener::Acceptor;
 use super::mailbox::{Errand, Letter, Mailbox};
 use super::stream::Stream;
 use crate::access::Service;
-use crate::bounds::{
-    ACCEPT_PAUSE_MS, ACCEPTS_PER_TURN, DROP_REPORT_MS, EVENTS_PER_TURN, HANDSHAKE_STEPS_PER_TURN,
-    HANDSHAKES_WAITING, READ_BYTES,
-};
-use crate::engine::{Arrival, ConnectionId, Engine, Event, IN_PROCESS, ListenerId, Millis, Peer};
+use crate::bounds::{EVENTS_PER_TURN, HANDSHAKE_STEPS_PER_TURN, READ_BYTES};
+use crate::engine::{Arrival, ConnectionId, Engine, Event, Hush, IN_PROCESS, Millis, Peer};
 use crate::journal::Batch;
 
 /// All listeners share a token: there are few, so an event makes the worker try each.
@@ -87,8 +86,8 @@ pub(crate) struct Worker {
     is_open: bool,
     /// When to try the listeners next.
     accept_at: Option<Millis>,
-    /// A failure to accept is not logged before this.
-    quiet_until: Millis,
+    /// For failures to accept.
+    hush: Hush,
     is_stopping: bool,
 }
 
@@ -116,7 +115,7 @@ impl Worker {
             acceptors: Vec::new(),
             is_open: false,
             accept_at: None,
-            quiet_until: now,
+            hush: Hush::default(),
             is_stopping: false,
         }
     }
@@ -173,6 +172,11 @@ impl Worker {
         self.read_mail();
         let (light_count, heavy_count) = (self.ready.len(), self.heavy.len());
         self.serve_some(light_count, |worker| worker.ready.pop_front(), buffer);
+        if light_count > 0 && heavy_count > 0 {
+            // What the light ones have caused is on its way before a heavy one is served.
+            self.finish_turn();
+            self.engine.begin_turn(self.now);
+        }
         self.serve_some(heavy_count, |worker| worker.heavy.pop_front(), buffer);
         for _ in 0..HANDSHAKE_STEPS_PER_TURN.min(self.handshakes.len()) {
             let Some(id) = self.handshakes.pop_front() else { break };
@@ -337,84 +341,6 @@ impl Worker {
             }
         }
         self.letters = letters;
-    }
-
-    fn accept(&mut self) {
-        for at in 0..self.acceptors.len() {
-            let listener = self.acceptors[at].listener;
-            let is_costly = self.transports[listener].is_costly();
-            for left in (0..ACCEPTS_PER_TURN).rev() {
-                let to = if is_costly { self.least_busy_worker() } else { None };
-                if is_costly && to.is_none() {
-                    // Newcomers wait in the system's backlog, where their deadline has not begun.
-                    // This worker has handshakes too, so its next turn comes at once.
-                    self.accept_at = Some(self.now);
-                    break;
-                }
-                match self.acceptors[at].accept() {
-                    Ok((stream, peer)) => match to {
-                        Some(to) => self.deal(to, stream, listener, peer),
-                        None => self.welcome(stream, listener, peer),
-                    },
-                    Err(error) => match error.kind() {
-                        ErrorKind::WouldBlock => break,
-                        ErrorKind::ConnectionAborted | ErrorKind::Interrupted => {}
-                        _ => return self.pause_accepting(&error),
-                    },
-                }
-                if left == 0 {
-                    self.accept_at = Some(self.now);
-                }
-            }
-        }
-    }
-
-    /// The cause is nearly always a lack of descriptors. Waiting clients stay in the backlog.
-    fn pause_accepting(&mut self, error: &io::Error) {
-        self.accept_at = Some(self.now.plus_ms(ACCEPT_PAUSE_MS));
-        self.engine.handle_descriptor_shortage();
-        if self.now >= self.quiet_until {
-            self.quiet_until = self.now.plus_ms(DROP_REPORT_MS);
-            warn!(
-                "Unable to accept new connections: {error}. They wait until others close; \
-                 `ulimit -n` or systemd's LimitNOFILE raises the limit on open files."
-            );
-        }
-    }
-
-    /// The one with the fewest handshakes waiting, unless all have enough. Equals take turns.
-    fn least_busy_worker(&self) -> Option<usize> {
-        let count = self.mailboxes.len();
-        let in_turn = (1..=count).map(|step| (self.last_dealt + step) % count);
-        let loads = in_turn.map(|id| (id, self.mailboxes[id].handshakes.load(Relaxed)));
-        let (id, waiting) = loads.min_by_key(|&(_, waiting)| waiting)?;
-        (waiting < HANDSHAKES_WAITING).then_some(id)
-    }
-
-    fn deal(&mut self, to: usize, stream: Stream, listener: ListenerId, peer: Peer) {
-        self.last_dealt = to;
-        self.mailboxes[to].handshakes.fetch_add(1, Relaxed);
-        self.mailboxes[to].send(Letter::Accepted(stream, listener, peer));
-    }
-
-    fn welcome(&mut self, stream: Stream, listener: ListenerId, peer: Peer) {
-        let wrapped = match self.transports.get(listener) {
-            Some(transport) => transport.wrap(stream),
-            None => Ok(stream),
-        };
-        match wrapped {
-            Ok(stream) => {
-                if let Some(id) = self.engine.handle_accept(listener, peer) {
-                    let is_plain = stream.layers().next().is_none();
-                    self.adopt(id, stream, is_plain);
-                    if !is_plain {
-                        // A handshake counts towards this worker's load from now on.
-                        self.list(id);
-                    }
-                }
-            }
-            Err(error) => warn!("Unable to serve the connection from {peer}: {error}."),
-        }
     }
 
     /// Closes a connection that its listener's transport would no longer let in.
