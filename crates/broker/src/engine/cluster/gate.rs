@@ -8,7 +8,7 @@ use dunlin_codec::{FixedHeader, PacketType};
 
 use super::Dealings;
 use crate::bounds::TAKEOVER_PATIENCE_MS;
-use crate::engine::client::{Clients, ConnectionId, SessionSlot, Wait};
+use crate::engine::client::{Clients, Connection, ConnectionId, SessionSlot};
 use crate::engine::time::Timer;
 use crate::engine::{Engine, Millis};
 
@@ -28,6 +28,11 @@ impl Grace {
     const ENDLESS: Self = Self { until: Millis::NEVER, is_wanted: false };
 }
 
+/// Its wait does not tell, since any mail ends that for a moment.
+fn has_input_waiting(connection: &Connection) -> bool {
+    !connection.backlog.is_empty()
+}
+
 impl Clients {
     pub(in crate::engine) fn close_gate(&mut self, id: ConnectionId) {
         if self.dealings.gates.insert(id, self.journal.demand()).is_none() {
@@ -38,14 +43,18 @@ impl Clients {
     pub(in crate::engine) fn open_gates(&mut self) {
         let (confirmed, now) = (self.journal.confirmed(), self.now);
         let Dealings { gates, graces, .. } = &mut self.dealings;
-        graces.retain(|_, grace| grace.is_wanted || now < grace.until);
+        // A takeover that has not come by now has given up, and the next gets a grace of its own.
+        let patience_ms = |grace: &Grace| if grace.is_wanted { TAKEOVER_PATIENCE_MS } else { 0 };
+        graces.retain(|_, grace| now < grace.until.plus_ms(patience_ms(grace)));
         for (id, _) in gates.extract_if(.., |_, position| *position <= confirmed) {
-            if self.connections.get(id).is_some_and(|one| one.wait == Some(Wait::Retained)) {
-                let grace = graces.entry(id).or_insert(Grace::ENDLESS);
-                // A client that keeps sending cannot put a takeover off again and again.
-                if !grace.is_wanted || grace.until == Millis::NEVER {
-                    grace.until = now.plus_ms(TAKEOVER_PATIENCE_MS);
-                }
+            if self.connections.get(id).is_some_and(has_input_waiting) {
+                graces.entry(id).or_insert(Grace::ENDLESS);
+            }
+            // A client that keeps sending cannot put a takeover off again and again.
+            let is_renewable =
+                |grace: &&mut Grace| !grace.is_wanted || grace.until == Millis::NEVER;
+            if let Some(grace) = graces.get_mut(&id).filter(is_renewable) {
+                grace.until = now.plus_ms(TAKEOVER_PATIENCE_MS);
             }
         }
     }
@@ -54,7 +63,7 @@ impl Clients {
     pub(in crate::engine) fn awaits_holder(&mut self, slot: SessionSlot) -> bool {
         let Some(id) = self.sessions[slot].connection else { return false };
         let Dealings { gates, graces, grace_timer, .. } = &mut self.dealings;
-        let is_held = gates.contains_key(&id) && self.connections[id].wait == Some(Wait::Retained);
+        let is_held = gates.contains_key(&id) && has_input_waiting(&self.connections[id]);
         if is_held && graces.get(&id).is_none_or(|grace| !grace.is_wanted) {
             graces.insert(id, Grace::ENDLESS);
         }

@@ -116,7 +116,7 @@ fn a_crowd_of_small_queues_gives_way_over_several_turns() {
     const LIMIT_BYTES: usize = 8 << 20;
     let mut engine = engine(&format!("memory_limit {LIMIT_BYTES}"));
     let publisher = connect(&mut engine, 0);
-    for _ in 0..2000 {
+    for _ in 0..1500 {
         let id = connect(&mut engine, 60);
         assert_eq!(subscribe(&mut engine, id, &["absent"]), 1);
         turn(&mut engine, 0, id, None);

@@ -1,6 +1,7 @@
 //! Cases that need an exact time or the engine's own counters, and that the simulation reaches too
 //! seldom.
 
+mod grace;
 mod misuse;
 
 use std::collections::BTreeMap;
