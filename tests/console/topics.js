@@ -119,3 +119,19 @@ test("the form publishes, and retained messages are deleted singly or by branch"
   await lists(levels(page), ["older"]);
   assert.deepEqual(await retained(), ["older"]);
 });
+
+test("a branch whose level is a single space can be deleted", async (t) => {
+  const broker = await Broker.start(t);
+  const lamp = await broker.connect("lamp");
+  for (const topic of ["a/ /b", "a/c/b"]) await lamp.publishAsync(topic, "1", RETAINED);
+  const page = await openConsole(t, broker, "topics");
+  await row(page, "c").waitFor();
+  await page.getByRole("treeitem").nth(1).click();
+  await button(page, "Delete retained below").click();
+  await confirm(page, "Delete");
+  await shows(page.getByRole("status"), "Deleted 1 retained message.");
+  assert.deepEqual(
+    (await broker.get("retained")).items.map((message) => message.topic),
+    ["a/c/b"],
+  );
+});

@@ -14,7 +14,9 @@
  */
 export function withQuery(path, query) {
   const pairs = Object.entries(query).flatMap(([name, value]) => (value == null ? [] : [[name, `${value}`]]));
-  return pairs.length > 0 ? `${path}?${new URLSearchParams(pairs)}` : path;
+  // A space must not become `+`: the API takes a level of just that for a wildcard left unescaped.
+  const text = new URLSearchParams(pairs).toString().replaceAll("+", "%20");
+  return text ? `${path}?${text}` : path;
 }
 
 /** @param {string} view @param {Query} [query] */
