@@ -129,6 +129,9 @@ pub(crate) const PASSING_BYTES: usize = OUTPUT_BYTES;
 
 /// The work of freeing memory in one turn, unless the limit is exceeded by much.
 pub(crate) const SHED_WORK: usize = TURN_WORK / 4;
+/// After such a turn, how long costly connections wait for the next, and for all of them together.
+pub(crate) const SHED_PAUSE_MS: u64 = 10;
+pub(crate) const LONGEST_SHED_PAUSE_MS: u64 = 250;
 /// How long the broker stays over `memory_limit` after finding nothing to free, before it looks again.
 pub(crate) const SURVEY_PAUSE_MS: u64 = 100;
 

@@ -167,6 +167,10 @@ impl Clients {
             self.warn_of_long_queue(slot);
         } else {
             let message = publication.share(&mut self.buffers.maker);
+            if queue.is_empty() {
+                // Unequal, so that a fleet's queues do not all have to grow for the same message.
+                queue.reserve(4 + slot.0 as usize % 4);
+            }
             queue.push(Entry::Message(Delivery { message, terms }));
         }
     }

@@ -149,6 +149,10 @@ impl Queue {
         )
     }
 
+    pub(crate) fn reserve(&mut self, entries: usize) {
+        self.entries.reserve_exact(entries);
+    }
+
     pub(crate) fn push(&mut self, entry: Entry) {
         if let Some(stretches) = &mut self.on_disk
             && !entry.as_message().is_some_and(Delivery::may_be_passed)

@@ -7,12 +7,15 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 use std::sync::atomic::Ordering;
 
-use crate::bounds::{LOOKUP_WORK, PASSING_BYTES, SHED_WORK, SURVEY_PAUSE_MS};
+use crate::bounds::{
+    LONGEST_SHED_PAUSE_MS, LOOKUP_WORK, PASSING_BYTES, SHED_PAUSE_MS, SHED_WORK, SURVEY_PAUSE_MS,
+};
 use crate::engine::Engine;
 use crate::engine::client::{ConnectionId, DropCause, SessionSlot};
 use crate::engine::protocol::CloseReason;
 use crate::engine::routing::Mail;
 use crate::engine::shared::WorkerId;
+use crate::engine::time::Millis;
 
 /// The search for the largest holder.
 #[derive(Clone, Copy, Debug)]
@@ -45,6 +48,7 @@ pub(in crate::engine) struct Shedding {
     /// What any holder may keep, and what one with a connection may.
     floor_bytes: usize,
     spared_bytes: usize,
+    began_at: Millis,
 }
 
 impl Shedding {
@@ -68,6 +72,12 @@ impl Engine {
 
     pub(in crate::engine) fn publish_held_bytes(&self) {
         self.shared.memory.set_worker_bytes(self.worker, self.clients.held_bytes);
+    }
+
+    /// Costly connections are not read before this, or they would fill memory faster than a crowd
+    /// of small holders can give it up.
+    pub(crate) fn heavy_paused_until(&self) -> Millis {
+        Millis(self.shared.memory.heavy_paused_until.load(Ordering::Relaxed))
     }
 
     /// Unless one is under way.
@@ -108,7 +118,7 @@ impl Engine {
                 self.shared.memory.paused_until.store(until.0, Ordering::Relaxed);
             }
             let own = own.unwrap_or_else(|| self.list_holders());
-            self.shed(Shedding { floor_bytes: survey.runner_up_bytes / 2, ..own });
+            self.shed(Shedding { floor_bytes: survey.runner_up_bytes / 8 * 7, ..own });
         }
     }
 
@@ -135,7 +145,8 @@ impl Engine {
             some.map(|(holding, _)| holding.bytes as u64).sum()
         };
         let spared_bytes = if total(false) > total(true) { PASSING_BYTES } else { 0 };
-        let none = Shedding { holders: BinaryHeap::new(), floor_bytes: 0, spared_bytes };
+        let (holders, began_at) = (BinaryHeap::new(), self.clients.now);
+        let none = Shedding { holders, floor_bytes: 0, spared_bytes, began_at };
         let concerned = all.into_iter().filter(|&(holding, _)| none.concerns(holding));
         let holders = concerned.map(|(holding, one)| (holding.bytes, Reverse(one))).collect();
         Shedding { holders, ..none }
@@ -160,6 +171,9 @@ impl Engine {
             self.publish_held_bytes();
             let excess_bytes = self.shared.memory.excess_bytes();
             if self.work() > last_work && !self.shared.memory.is_far_over() {
+                let until = self.clients.now.plus_ms(SHED_PAUSE_MS);
+                let until = until.min(shedding.began_at.plus_ms(LONGEST_SHED_PAUSE_MS));
+                self.shared.memory.heavy_paused_until.store(until.0, Ordering::Relaxed);
                 self.shedding = Some(shedding);
                 return;
             }

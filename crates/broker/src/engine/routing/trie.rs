@@ -6,6 +6,7 @@ use std::ops::Range;
 use foldhash::fast::RandomState;
 use hashbrown::HashTable;
 use slab::Slab;
+use smallvec::SmallVec;
 
 use super::index::{FilterId, spread};
 
@@ -16,7 +17,8 @@ const NONE: u32 = u32::MAX;
 
 #[derive(Debug)]
 struct Node {
-    level: Box<[u8]>,
+    /// Most are short, and a match then has no pointer to follow.
+    level: SmallVec<[u8; 16]>,
     parent: NodeId,
     /// The child for `+`.
     any_level: NodeId,
@@ -29,7 +31,7 @@ struct Node {
 
 impl Node {
     fn new(parent: NodeId, level: &[u8]) -> Self {
-        let level = level.into();
+        let level = SmallVec::from_slice(level);
         Self { level, parent, any_level: NONE, literal_children: 0, filter: NONE, any_rest: NONE }
     }
 

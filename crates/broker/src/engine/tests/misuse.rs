@@ -124,6 +124,7 @@ fn a_crowd_of_small_queues_gives_way_over_several_turns() {
     while engine.clients.dropped[DropCause::Memory as usize] == 0 {
         turn(&mut engine, 0, publisher, Some(&publish("absent", QoS::AtLeastOnce, 1, &[])));
     }
+    assert!(engine.heavy_paused_until() > Millis(0));
     assert!(engine.shared.memory.used_bytes() > LIMIT_BYTES / 8 * 7);
     while engine.poll_timeout() == Some(Millis(0)) {
         turn(&mut engine, 0, publisher, Some(&[]));

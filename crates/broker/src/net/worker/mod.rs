@@ -142,11 +142,16 @@ impl Worker {
     }
 
     fn timeout(&self) -> Option<Duration> {
-        if !(self.ready.is_empty() && self.heavy.is_empty() && self.handshakes.is_empty()) {
+        if !(self.ready.is_empty() && self.handshakes.is_empty()) {
             return Some(Duration::ZERO);
         }
-        let due = self.engine.poll_timeout().into_iter().chain(self.accept_at).min()?;
+        let due = [self.engine.poll_timeout(), self.accept_at, self.heavy_due()];
+        let due = due.into_iter().flatten().min()?;
         Some(Duration::from_millis(due.0.saturating_sub(self.now.0)))
+    }
+
+    fn heavy_due(&self) -> Option<Millis> {
+        (!self.heavy.is_empty()).then(|| self.engine.heavy_paused_until())
     }
 
     fn turn(&mut self, events: &Events, buffer: &mut [u8]) {
@@ -170,7 +175,9 @@ impl Worker {
             }
         }
         self.read_mail();
-        let (light_count, heavy_count) = (self.ready.len(), self.heavy.len());
+        let light_count = self.ready.len();
+        let is_heavy_due = self.heavy_due().is_some_and(|due| due <= self.now);
+        let heavy_count = if is_heavy_due { self.heavy.len() } else { 0 };
         self.serve_some(light_count, |worker| worker.ready.pop_front(), buffer);
         if light_count > 0 && heavy_count > 0 {
             // What the light ones have caused is on its way before a heavy one is served.
