@@ -25,10 +25,7 @@ pub(crate) fn run(command: &Command, program: clap::Command) -> Status {
         Command::Man { dir } => write_pages(dir, program),
     };
     match outcome {
-        Err(error) if error.kind() != ErrorKind::BrokenPipe => {
-            let _ = writeln!(io::stderr(), "Error: {error}");
-            Status::Failure
-        }
+        Err(error) if error.kind() != ErrorKind::BrokenPipe => Status::Failure.because(error),
         _ => Status::Success,
     }
 }

@@ -35,9 +35,6 @@ pub(crate) fn run(args: &Args) -> Status {
             let _ = writeln!(io::stdout(), "The broker is serving.");
             Status::Success
         }
-        Err(error) => {
-            let _ = writeln!(io::stderr(), "Error: {error}");
-            Status::Failure
-        }
+        Err(error) => Status::Failure.because(error),
     }
 }

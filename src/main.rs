@@ -16,6 +16,8 @@ mod tools;
 
 use std::env;
 use std::ffi::OsString;
+use std::fmt::Display;
+use std::io::{self, Write};
 use std::process::ExitCode;
 
 use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand};
@@ -65,6 +67,16 @@ enum Status {
     /// Two passwords differ, `decode` or `bench` could not do its work, or `ctl` was misused.
     Trouble = 2,
     BadConfiguration = 3,
+}
+
+impl Status {
+    /// Says why the program ends like this. If nobody reads that, the status still says it.
+    fn because(self, cause: impl Display) -> Self {
+        for line in cause.to_string().lines() {
+            _ = writeln!(io::stderr(), "Error: {}", tools::terminal::printable(line));
+        }
+        self
+    }
 }
 
 fn main() -> ExitCode {

@@ -23,9 +23,6 @@ pub(crate) fn run(Command::Check { dir }: &Command) -> Status {
             let _ = writeln!(io::stdout(), "{report}");
             if report.is_sound() { Status::Success } else { Status::Failure }
         }
-        Err(error) => {
-            let _ = writeln!(io::stderr(), "Error: {error}");
-            Status::Failure
-        }
+        Err(error) => Status::Failure.because(error),
     }
 }

@@ -48,11 +48,7 @@ pub(crate) fn run(args: &Args) -> Status {
     match outcome {
         Ok(report) if report.is_clean() => Status::Success,
         Ok(_) => Status::Failure,
-        Err(cause) => {
-            // If the stream is closed there is nowhere left to say so.
-            let _ = writeln!(io::stderr(), "Error: {cause}");
-            Status::Trouble
-        }
+        Err(cause) => Status::Trouble.because(cause),
     }
 }
 

@@ -17,7 +17,7 @@ use self::api::{Api, Query};
 use self::command::{Command, Listing, Retained};
 use self::table::Column;
 use crate::Status;
-use crate::tools::terminal::{printable, printable_json};
+use crate::tools::terminal::printable_json;
 
 /// What the API takes in one request, less the third that base64 adds.
 const MAX_PAYLOAD_BYTES: u64 = 1400 << 10;
@@ -72,9 +72,7 @@ pub(crate) fn run(args: &Args) -> Status {
         Err(Failure::Output(error)) => error.to_string(),
         Err(Failure::Said(cause)) => cause,
     };
-    // The status says it too.
-    _ = cause.lines().try_for_each(|line| writeln!(io::stderr(), "Error: {}", printable(line)));
-    Status::Failure
+    Status::Failure.because(cause)
 }
 
 struct Run {

@@ -11,7 +11,7 @@ mod resync;
 mod stream;
 
 use std::ffi::OsString;
-use std::io::{self, BufRead, Write};
+use std::io::{self, BufRead};
 
 use dunlin_codec::Version;
 use dunlin_dissect::{Cut, Dialect};
@@ -96,9 +96,7 @@ pub(crate) fn run(args: &Args) -> Status {
         _ if output.tally().malformed > 0 => return Status::Failure,
         _ => return Status::Success,
     };
-    // If the stream is closed there is nowhere left to say so.
-    let _ = writeln!(io::stderr(), "Error: {}", printable(&cause));
-    Status::Trouble
+    Status::Trouble.because(printable(&cause))
 }
 
 impl Args {

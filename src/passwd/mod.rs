@@ -82,8 +82,7 @@ pub(crate) fn run(args: &Args) -> Status {
         Err(Failure::PasswordsDiffer) => (Status::Trouble, "the passwords differ".into()),
         Err(Failure::Other(cause)) => (Status::Failure, cause),
     };
-    say(&format!("Error: {cause}"));
-    status
+    status.because(cause)
 }
 
 impl Args {

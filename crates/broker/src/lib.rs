@@ -35,6 +35,7 @@ pub mod log;
 mod net;
 mod printable;
 mod reload;
+mod seldom;
 #[cfg(test)]
 mod simulation;
 mod store;

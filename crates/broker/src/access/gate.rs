@@ -12,10 +12,10 @@ use super::passwords::Passwords;
 use super::remote::Remote;
 use super::rights::AllOf;
 use super::scram::{self, Conversation, ScramUsers};
-use super::seldom::Seldom;
 use super::service::Errand;
 use super::source::{Outcome, Source, Voucher};
 use super::{Admission, Exchange, Grant, Login, Refusal, RefusalKind, Rights, Secret, Slow};
+use crate::seldom::Seldom;
 
 /// A login goes to the hooks, the dynamic-security file, the password file and the remote sources,
 /// until one of them decides.

@@ -20,7 +20,6 @@ mod remote;
 mod rights;
 mod scheme;
 mod scram;
-mod seldom;
 mod service;
 mod source;
 
@@ -39,7 +38,6 @@ pub(crate) use ground::{Citation, Ground, Use};
 pub(crate) use policy::{LoadError, Policy, check_files};
 pub use scheme::PasswordScheme;
 #[cfg(any(feature = "console", feature = "cluster"))]
-pub(crate) use seldom::Seldom;
 pub(crate) use service::Service;
 
 use crate::abuse::Attempt;

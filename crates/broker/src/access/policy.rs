@@ -11,11 +11,11 @@ use super::dynamic::DynamicSecurity;
 use super::files::Faults;
 use super::hooks::HookSource;
 use super::remote::{self, Remote};
-use super::seldom::Seldom;
 use super::source::Source;
 use super::{Gate, passwords, scram};
 use crate::abuse::BanOrders;
 use crate::config::{Config, Listener};
+use crate::seldom::Seldom;
 
 /// Why a file that the configuration names cannot be used. It names the file, and the line if
 /// there is one, and holds no secret.

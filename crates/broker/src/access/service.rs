@@ -18,9 +18,9 @@ use tracing::{dispatcher, warn};
 
 use super::hash::PasswordHash;
 use super::rights::Ask;
-use super::seldom::Seldom;
 use super::{Admission, Answer, Asker, Login, Question, Refusal, Rights, Secret};
 use crate::abuse::Attempt;
+use crate::seldom::Seldom;
 
 /// What pending logins may hold, and apart from them pending questions about topics, so that
 /// neither kind crowds the other out. It is room for about 30,000 ordinary ones.

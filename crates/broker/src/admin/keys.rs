@@ -125,7 +125,7 @@ fn make_token() -> Result<String, LoadError> {
 fn read_token(option: &str, path: &Path) -> Result<Fingerprint, LoadError> {
     let shown = path.display();
     let text = load_text(path, MAX_FILE_BYTES)
-        .map_err(|error| LoadError(format!("{option}: cannot read {shown}: {error}")))?;
+        .map_err(|error| LoadError::unreadable(option, path, error))?;
     let token = text.trim();
     let cause = if !token.bytes().all(|byte| byte.is_ascii_graphic()) {
         "must hold the token alone, in ASCII and without spaces".into()

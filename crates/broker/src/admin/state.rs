@@ -7,11 +7,11 @@ use tokio::sync::{Mutex, Semaphore, oneshot};
 
 use super::error::{Answer, Error};
 use super::keys::Keys;
-use crate::access::{Policy, Seldom};
+use crate::access::Policy;
 use crate::console::Controls;
 use crate::engine::report::Calendar;
 use crate::engine::{Engine, Statistics, WorkerId};
-use crate::net::{Errand, Letter};
+use crate::seldom::Seldom;
 
 /// Live streams at a time. Each has a feed, and costs every message a match.
 pub(super) const STREAMS: usize = 16;
@@ -50,7 +50,7 @@ impl Admin {
     }
 
     pub(super) fn tell(&self, worker: WorkerId, errand: impl FnOnce(&mut Engine) + Send + 'static) {
-        self.broker.workers[usize::from(worker)].send(Letter::Errand(Errand(Box::new(errand))));
+        self.broker.workers[usize::from(worker)].send_errand(errand);
     }
 
     pub(super) async fn ask<T: Send + 'static>(

@@ -10,7 +10,7 @@ use tokio::sync::oneshot;
 
 use crate::engine::Engine;
 use crate::in_process::{self, Input, Output};
-use crate::net::{Errand, Letter, Mailbox, PipeEnd};
+use crate::net::{Mailbox, PipeEnd};
 
 /// The workers have stopped.
 #[derive(Debug)]
@@ -37,7 +37,7 @@ impl Session {
     ) -> Result<T, Stopped> {
         let ((reply, answer), client_id) = (oneshot::channel(), Arc::clone(&self.client_id));
         let errand = move |engine: &mut Engine| _ = reply.send(question(engine, &client_id));
-        self.worker.send(Letter::Errand(Errand(Box::new(errand))));
+        self.worker.send_errand(errand);
         answer.await.map_err(|_| Stopped)
     }
 

@@ -19,7 +19,7 @@ use super::limits::{PARTS, REQUESTS, SNAPSHOT_BYTES, SWEPT_BLOBS};
 use super::nats::{Nats, Trouble, purge_below};
 use super::node::Node;
 use super::step::{Sequence, Step, encoded};
-use crate::access::Seldom;
+use crate::seldom::Seldom;
 
 const PERIOD: Duration = Duration::from_secs(1);
 /// Expired retained messages are forgotten once in so many periods, since that looks at all.

@@ -22,8 +22,8 @@ use super::limits::{
     RETRY_PAUSE,
 };
 use super::step::{FORMAT, NodeId, Sequence};
-use crate::access::Seldom;
 use crate::config::ClusterSettings;
+use crate::seldom::Seldom;
 
 /// Older servers cannot sync before they acknowledge, or let two writers win a comparison.
 const OLDEST_SERVER: (i64, i64, i64) = (2, 10, 27);

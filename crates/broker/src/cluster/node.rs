@@ -23,11 +23,12 @@ use super::nats::{Nats, Trouble};
 use super::peers::Desk;
 use super::step::{NodeId, Sequence};
 use super::{Order, janitor};
-use crate::access::{Policy, Seldom};
+use crate::access::Policy;
 use crate::config::ClusterSettings;
 use crate::engine::{Engine, Shared, Standing};
 use crate::journal::Batch;
-use crate::net::{Clock, Errand, Letter, Mailbox};
+use crate::net::{Clock, Mailbox};
+use crate::seldom::Seldom;
 
 /// A queue between two of a node's tasks. What fills it waits for a confirmation, which bounds it.
 pub(super) struct Pipe<T> {
@@ -238,7 +239,7 @@ impl Host {
             errand(engine);
             drop(done);
         };
-        self.workers[worker].send(Letter::Errand(Errand(Box::new(errand))));
+        self.workers[worker].send_errand(errand);
         async { _ = is_done.await }
     }
 

@@ -5,7 +5,7 @@ use std::sync::{Arc, Weak, mpsc};
 use super::Handle;
 use crate::engine::Engine;
 use crate::log::LogType;
-use crate::net::{Errand, Letter, Mailbox};
+use crate::net::Mailbox;
 
 /// These block until workers have answered, so a hook must not call them. Once the broker has
 /// stopped they do nothing.
@@ -44,7 +44,7 @@ fn ask<T: Send + 'static>(
         let (question, sender) = (question.clone(), sender.clone());
         // The receiver outlives every sender.
         let errand = move |engine: &mut Engine| _ = sender.send(question(engine));
-        worker.send(Letter::Errand(Errand(Box::new(errand))));
+        worker.send_errand(errand);
     }
     drop(sender);
     answers.into_iter().collect()

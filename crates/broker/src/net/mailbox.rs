@@ -36,7 +36,7 @@ pub(crate) enum Letter {
 
 /// Something to do with the engine at the end of a turn. What it records is with the store before
 /// an errand that is sent after it has run.
-pub(crate) struct Errand(pub(crate) Box<dyn FnOnce(&mut Engine) + Send>);
+pub(crate) struct Errand(pub(super) Box<dyn FnOnce(&mut Engine) + Send>);
 
 impl fmt::Debug for Errand {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -78,6 +78,10 @@ impl Mailbox {
             // It fails only if the worker's poll is gone, and then nobody is left to wake.
             _ = self.waker.wake();
         }
+    }
+
+    pub(crate) fn send_errand(&self, errand: impl FnOnce(&mut Engine) + Send + 'static) {
+        self.send(Letter::Errand(Errand(Box::new(errand))));
     }
 
     #[inline]

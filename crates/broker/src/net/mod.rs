@@ -19,7 +19,7 @@ pub(crate) use clock::Clock;
 pub(crate) use descriptors::check_room;
 pub(crate) use layer::Transport;
 pub(crate) use listener::{Acceptor, bind, names_and_places};
-pub(crate) use mailbox::{Errand, Letter, Mailbox};
+pub(crate) use mailbox::{Letter, Mailbox};
 pub(crate) use pipe::{PIPE_BYTES, PipeEnd, pipe};
 #[cfg(feature = "console")]
 pub(crate) use tls::Acceptor as TlsAcceptor;

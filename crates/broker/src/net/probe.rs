@@ -24,6 +24,7 @@ impl Broker {
     /// # Errors
     ///
     /// The first listener that is closed or does not answer, with its address and the cause.
+    #[doc(hidden)]
     pub fn probe(config: &Config, timeout: Duration) -> io::Result<()> {
         config.listeners.iter().try_for_each(|listener| match &listener.address {
             ListenAddress::Tcp { host, port, family } => probe_tcp(host, *port, *family, timeout),

@@ -14,9 +14,9 @@ use rustls::{ClientConfig, RootCertStore};
 use tracing::warn;
 
 use crate::access::LoadError;
-use crate::access::seldom::Seldom;
 use crate::config::load_text;
 use crate::printable::Printable;
+use crate::seldom::Seldom;
 
 /// Requests to one service that are under way. A crowd of logins waits its turn, so that it uses up
 /// neither the service's connections nor the broker's file descriptors.
