@@ -76,7 +76,7 @@ fn a_node_that_starts_before_nats_refuses_logins_until_it_has_joined() {
     nats.servers[0].kill();
     let mut a = Node::new(&nats, "a", "");
     a.spawn();
-    a.await_log(" running");
+    a.await_running();
     assert!(!a.is_ready());
     a.attempt(&Login::new(V5, "early")).expect_refused(0x88);
     a.attempt(&Login::new(V3_1_1, "early")).expect_refused(3);

@@ -33,7 +33,7 @@ fn assert_works(nats: &Nats, options: &str) {
     let mut subscriber = b.subscriber("subscriber", "t", 1);
     a.publish(message("t", "x").qos(1));
     subscriber.take(message("t", "x").qos(1));
-    a.await_log(" running");
+    a.await_running();
     assert_eq!(a.process.count(SECRET), 0);
 }
 

@@ -42,9 +42,7 @@ fn downloads_do_not_take_those_that_are_kept_for_it() {
     fs::File::create(site.path().join("big")).unwrap().set_len(1 << 30).unwrap();
     let listener = format!("listener={} 127.0.0.1", web.port);
     let http_dir = format!("http_dir={}", site.path().display());
-    let mut broker =
-        dir.start(&["connect_timeout=600", &listener, "protocol=websockets", &http_dir]);
-    broker.await_log(" running");
+    let broker = dir.start(&["connect_timeout=600", &listener, "protocol=websockets", &http_dir]);
     limit_open_files(&broker, 128);
     let dial = |_| TcpStream::connect((Ipv4Addr::LOCALHOST, web.port)).unwrap();
     let readers = Vec::from_iter((0..60).map(dial));

@@ -85,6 +85,12 @@ impl Node {
         assert!(self.broker.replace(Broker { process, port: self.port() }).is_none());
     }
 
+    /// It may not have joined its cluster.
+    #[track_caller]
+    pub(crate) fn await_running(&mut self) {
+        self.await_log(concat!("dunlin version ", env!("CARGO_PKG_VERSION"), " running"));
+    }
+
     #[track_caller]
     pub(crate) fn start(&mut self) {
         self.spawn();
