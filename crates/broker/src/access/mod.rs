@@ -37,7 +37,6 @@ pub(crate) use gate::{Gate, Proof};
 pub(crate) use ground::{Citation, Ground, Use};
 pub(crate) use policy::{LoadError, Policy, check_files};
 pub use scheme::PasswordScheme;
-#[cfg(any(feature = "console", feature = "cluster"))]
 pub(crate) use service::Service;
 
 use crate::abuse::Attempt;
