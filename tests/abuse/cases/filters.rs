@@ -68,9 +68,12 @@ fn deep_filters(target: &mut Target, effort: Effort) {
         assert!(is_refused(client.send_bytes(&subscribe(&["+/".repeat(MOST_LEVELS)], AtMostOnce))));
         client.disconnect();
         let mut client = target.broker.connect(V3_1_1, &format!("brancher-{member}"));
-        let mut filters = (member..).step_by(GANG).map(filter);
-        let mut some = || subscribe(&Vec::from_iter(filters.by_ref().take(100)), AtMostOnce);
-        while !is_refused(client.send_bytes(&some())) {}
+        // One that is ahead of the others may get all of its own.
+        let own = Vec::from_iter((member..1 << BRANCHING_LEVELS).step_by(GANG));
+        _ = own.chunks(100).any(|some| {
+            let filters = Vec::from_iter(some.iter().copied().map(filter));
+            is_refused(client.send_bytes(&subscribe(&filters, AtMostOnce)))
+        });
         effort.repeat(|| pour(&mut client, &near_misses).unwrap());
         client
     });
