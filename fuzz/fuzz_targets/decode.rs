@@ -50,5 +50,6 @@ fn check_shortcuts(input: &[u8], version: Version) {
         _ => (None, None),
     };
     let publish = Publish::decode(header, input, version).ok();
+    assert_eq!(Publish::decode_from_server(header, input, version).ok(), publish);
     assert_eq!((publish, Ack::decode(header, input, version).ok()), expected);
 }
