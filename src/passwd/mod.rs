@@ -82,7 +82,8 @@ pub(crate) fn run(args: &Args) -> Status {
         Err(Failure::PasswordsDiffer) => (Status::Trouble, "the passwords differ".into()),
         Err(Failure::Other(cause)) => (Status::Failure, cause),
     };
-    status.because(cause)
+    say(&format!("Error: {cause}"));
+    status
 }
 
 impl Args {

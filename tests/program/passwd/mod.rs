@@ -145,11 +145,11 @@ fn upgrading_stops_at_a_line_that_it_cannot_be_sure_of() {
 fn mistakes_are_named_and_change_nothing() {
     let (folder, long) = (folder_with(format!("ann:{HASH}\n")), "x".repeat(65_536));
     for (args, cause) in [
-        (&[][..], "Usage:"),
+        (&[][..], "\n\nUsage:"),
         (&["users", "-b", "bob", "s3cret"], "flags first"),
-        (&["users", "bob", "s3cret"], "Usage:"),
-        (&["-b", "users", "bob"], "Usage:"),
-        (&["-U", "users", "bob"], "Usage:"),
+        (&["users", "bob", "s3cret"], "\n\nUsage:"),
+        (&["-b", "users", "bob"], "\n\nUsage:"),
+        (&["-U", "users", "bob"], "\n\nUsage:"),
         (&["-c", "-D", "users", "ann"], "cannot be used with"),
         (&["-H", "md5", "users", "bob"], "sha512-pbkdf2"),
         (&["-I", "0", "-b", "users", "bob", "s3cret"], "must be 1 to"),
