@@ -124,14 +124,15 @@ pub(crate) const FILTER_ALLOWANCE_BYTES: usize = KIB;
 /// They may always take this together, however few are allowed.
 pub(crate) const LEAST_ALLOWANCE_BYTES: usize = 4 * MIB;
 
-/// A connected client may hold this much in the ordinary course of its traffic.
+/// A connected client may hold at least this much in the ordinary course of its traffic.
 pub(crate) const PASSING_BYTES: usize = OUTPUT_BYTES;
 
 /// The work of freeing memory in one turn, unless the limit is exceeded by much.
 pub(crate) const SHED_WORK: usize = TURN_WORK / 4;
-/// After such a turn, how long costly connections wait for the next, and for all of them together.
+/// After such a turn, how long costly connections wait for the next.
 pub(crate) const SHED_PAUSE_MS: u64 = 10;
-pub(crate) const LONGEST_SHED_PAUSE_MS: u64 = 250;
+/// The longest that they wait in one go, and that one survey's list of holders is used.
+pub(crate) const LONGEST_SHED_MS: u64 = 250;
 /// How long the broker stays over `memory_limit` after finding nothing to free, before it looks again.
 pub(crate) const SURVEY_PAUSE_MS: u64 = 100;
 

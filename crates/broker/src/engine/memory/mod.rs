@@ -30,6 +30,7 @@ pub(super) struct Memory {
     is_surveying: AtomicBool,
     /// No survey starts before this time.
     paused_until: AtomicU64,
+    heavy_paused_since: AtomicU64,
     heavy_paused_until: AtomicU64,
 }
 
@@ -43,6 +44,7 @@ impl Memory {
             session_bytes: Counter::default(),
             is_surveying: AtomicBool::new(false),
             paused_until: AtomicU64::new(0),
+            heavy_paused_since: AtomicU64::new(0),
             heavy_paused_until: AtomicU64::new(0),
         }
     }

@@ -8,7 +8,7 @@ use std::collections::BinaryHeap;
 use std::sync::atomic::Ordering;
 
 use crate::bounds::{
-    LONGEST_SHED_PAUSE_MS, LOOKUP_WORK, PASSING_BYTES, SHED_PAUSE_MS, SHED_WORK, SURVEY_PAUSE_MS,
+    LONGEST_SHED_MS, LOOKUP_WORK, PASSING_BYTES, SHED_PAUSE_MS, SHED_WORK, SURVEY_PAUSE_MS,
 };
 use crate::engine::Engine;
 use crate::engine::client::{ConnectionId, DropCause, SessionSlot};
@@ -80,6 +80,16 @@ impl Engine {
         Millis(self.shared.memory.heavy_paused_until.load(Ordering::Relaxed))
     }
 
+    /// A pause that has lasted its longest is followed by a gap, so nobody is starved.
+    fn pause_heavy(&self) {
+        let (memory, now) = (&self.shared.memory, self.clients.now);
+        if now > self.heavy_paused_until().plus_ms(SHED_PAUSE_MS) {
+            memory.heavy_paused_since.store(now.0, Ordering::Relaxed);
+        }
+        let latest = memory.heavy_paused_since.load(Ordering::Relaxed) + LONGEST_SHED_MS;
+        memory.heavy_paused_until.store(latest.min(now.0 + SHED_PAUSE_MS), Ordering::Relaxed);
+    }
+
     /// Unless one is under way.
     pub(in crate::engine) fn start_survey(&mut self) {
         let memory = &self.shared.memory;
@@ -144,7 +154,8 @@ impl Engine {
             let some = all.iter().filter(|(holding, _)| holding.is_online == is_online);
             some.map(|(holding, _)| holding.bytes as u64).sum()
         };
-        let spared_bytes = if total(false) > total(true) { PASSING_BYTES } else { 0 };
+        let passing_bytes = PASSING_BYTES.max(self.shared.memory.limit_bytes / 32);
+        let spared_bytes = if total(false) > total(true) { passing_bytes } else { 0 };
         let (holders, began_at) = (BinaryHeap::new(), self.clients.now);
         let none = Shedding { holders, floor_bytes: 0, spared_bytes, began_at };
         let concerned = all.into_iter().filter(|&(holding, _)| none.concerns(holding));
@@ -167,18 +178,18 @@ impl Engine {
     /// Frees memory from the largest holders, and leaves for the next turn what can wait.
     fn shed(&mut self, mut shedding: Shedding) {
         let last_work = self.work() + SHED_WORK;
+        // An old list lacks the holders that have grown since.
+        let is_current = self.clients.now < shedding.began_at.plus_ms(LONGEST_SHED_MS);
         loop {
             self.publish_held_bytes();
             let excess_bytes = self.shared.memory.excess_bytes();
             if self.work() > last_work && !self.shared.memory.is_far_over() {
-                let until = self.clients.now.plus_ms(SHED_PAUSE_MS);
-                let until = until.min(shedding.began_at.plus_ms(LONGEST_SHED_PAUSE_MS));
-                self.shared.memory.heavy_paused_until.store(until.0, Ordering::Relaxed);
+                self.pause_heavy();
                 self.shedding = Some(shedding);
                 return;
             }
             let Some((listed_bytes, Reverse(holder))) =
-                shedding.holders.pop().filter(|_| excess_bytes > 0)
+                shedding.holders.pop().filter(|_| excess_bytes > 0 && is_current)
             else {
                 return self.shared.memory.is_surveying.store(false, Ordering::Release);
             };

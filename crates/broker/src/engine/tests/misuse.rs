@@ -3,6 +3,7 @@
 use dunlin_codec::Unsubscribe;
 
 use super::*;
+use crate::journal::Notice;
 
 fn retain(topic: &str, list: &[Property<'_>]) -> Vec<u8> {
     let mut packet = publish(topic, QoS::AtMostOnce, 0, list);
@@ -54,6 +55,25 @@ fn a_packet_with_very_many_filters_takes_several_turns_and_gets_one_answer() {
         assert_eq!(output[len..], *b"\xD0\0");
         assert_eq!(engine.clients.sessions[SessionSlot(0)].subscription_count(), count);
     }
+}
+
+#[test]
+fn the_one_answer_waits_for_the_store_although_the_last_filters_change_nothing() {
+    let config = Config::builder().set("worker_threads", 1).set("max_topic_levels", 1).build();
+    let shared = Shared::new(Policy::of(config.unwrap()), Vec::new(), 0).with_store(Arc::default());
+    let mut engine = Engine::new(Arc::new(shared), 0, Millis(0));
+    let id = engine.handle_accept(IN_PROCESS, Peer::InProcess).unwrap();
+    let confirm = |engine: &mut Engine| {
+        let position = engine.clients.journal.position();
+        engine.submit_journal(|_| Vec::new());
+        engine.handle_notice(Notice::Confirmed(position));
+        turn(engine, 0, id, Some(&[])).remove(&id).unwrap()[0]
+    };
+    turn(&mut engine, 0, id, Some(b"\x10\x13\0\x04MQTT\x05\0\0\0\x05\x11\0\0\0\x3C\0\x01c"));
+    assert_eq!(confirm(&mut engine), 0x20);
+    let filters = [vec!["granted".into()], numbered_filters(10_000)].concat();
+    assert!(turns(&mut engine, id, &subscription(&filters)).concat().is_empty());
+    assert_eq!(confirm(&mut engine), 0x90);
 }
 
 #[test]
@@ -130,4 +150,22 @@ fn a_crowd_of_small_queues_gives_way_over_several_turns() {
         turn(&mut engine, 0, publisher, Some(&[]));
     }
     assert!(engine.shared.memory.used_bytes() <= LIMIT_BYTES / 8 * 7);
+}
+
+#[test]
+fn a_large_packet_that_is_still_arriving_does_not_give_way_to_a_crowd() {
+    let mut engine = engine("memory_limit 64MiB");
+    let (flooder, bystander) = (connect(&mut engine, 0), connect(&mut engine, 0));
+    for _ in 0..200 {
+        let id = connect(&mut engine, 60);
+        subscribe(&mut engine, id, &["absent"]);
+        turn(&mut engine, 0, id, None);
+    }
+    turn(&mut engine, 0, bystander, Some(&[b"\x30\x80\x80\x7F", &[1; 1_500_000][..]].concat()));
+    let text = "x".repeat(3000);
+    let flood = publish("absent", QoS::AtLeastOnce, 1, &[Property::UserProperty("text", &text)]);
+    while engine.clients.dropped[DropCause::Memory as usize] == 0 {
+        turn(&mut engine, 0, flooder, Some(&flood));
+    }
+    assert!(engine.clients.connections.get(bystander).is_some_and(|one| one.is_open()));
 }
