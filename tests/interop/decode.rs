@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use crate::harness::{Folder, PROGRAM, dial, log_in};
 use crate::peer::Peer;
-use crate::process::Process;
+use crate::process::{Process, output_of};
 use crate::start_dunlin;
 
 const INSTALL: &str = "apt-get install tshark; capturing needs root";
@@ -82,15 +82,9 @@ fn talk(port: u16) {
     publish(mosquitto, 1, &"x".repeat(100_000));
 }
 
-fn output(command: &mut Command) -> String {
-    let output = command.output().unwrap();
-    assert!(output.status.success(), "{command:?}: {}", String::from_utf8_lossy(&output.stderr));
-    String::from_utf8(output.stdout).unwrap()
-}
-
 fn read_by_dunlin(path: &str) -> Reading {
     let mut reading = Reading::new();
-    let text = output(Command::new(PROGRAM).args(["decode", "--json", "--show-secrets", path]));
+    let text = output_of(Command::new(PROGRAM).args(["decode", "--json", "--show-secrets", path]));
     for record in text.lines().map(|line| serde_json::from_str::<Value>(line).unwrap()) {
         assert_ne!(record["record"], "notice", "{record}");
         let fields = record["fields"].as_array().into_iter().flatten();
@@ -113,7 +107,7 @@ fn read_by_tshark(path: &str, as_mqtt: &str) -> Reading {
     tshark.args(["-n", "-r", path, "-d", as_mqtt, "-o", "tcp.reassemble_out_of_order:TRUE"]);
     tshark.args(["-T", "fields"]).args(FIELDS.iter().flat_map(|(name, _)| ["-e", name]));
     let mut reading = Reading::new();
-    for (line, frame) in output(&mut tshark).lines().zip(1..) {
+    for (line, frame) in output_of(&mut tshark).lines().zip(1..) {
         for (values, (name, _)) in line.split('\t').zip(FIELDS).filter(|(text, _)| !text.is_empty())
         {
             reading.insert((frame, name), values.split(',').map(String::from).collect());

@@ -1,45 +1,32 @@
 //! A real Mosquitto writes its database and stops, and Dunlin takes over its folder.
 
-use std::net::{TcpListener, TcpStream};
-use std::process::Command;
+use std::fs;
 use std::time::{Duration, SystemTime};
-use std::{env, fs};
 
 use dunlin_codec::Property::*;
 use dunlin_codec::Version::{V3_1_1, V5};
 use nix::sys::signal::{Signal, kill};
 
-use crate::harness::{Dunlin, Folder, dial};
+use crate::harness::{Dunlin, Folder, Vacancy};
+use crate::mosquitto::launch;
 use crate::peer::{Implementation, Peer};
-use crate::process::Process;
 use crate::raw::{Login, connect, message};
 
 const IMPORTED: &str = "Imported ";
 const NO_LOCAL: u8 = 0x04;
 const RETAIN_AS_PUBLISHED: u8 = 0x08;
 
-/// Mosquitto cannot have the system choose a port. While this connection is open, its port is given
-/// to nobody else, and yet a server that asks for it can listen on it.
-fn reserve_port() -> (u16, [TcpStream; 2]) {
-    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-    let port = listener.local_addr().unwrap().port();
-    (port, [dial(port), listener.accept().unwrap().0])
-}
-
 /// Runs Mosquitto for as long as `clients` takes, which is given its port. What that returns lives
 /// until Mosquitto has saved and gone.
 fn with_mosquitto<T>(folder: &Folder, clients: impl FnOnce(u16) -> T) -> T {
-    let (port, _reserved) = reserve_port();
+    let vacancy = Vacancy::new();
+    let port = vacancy.port;
     let config = folder.config(&format!(
         "listener {port} 127.0.0.1\nallow_anonymous true\nlog_dest stderr\n\
         persistence true\npersistence_location {}\n",
         folder.path("")
     ));
-    let mut command = Command::new("mosquitto");
-    // Debian installs it where only root's path looks.
-    command.args(["-c", &config]).env("PATH", env::var("PATH").unwrap() + ":/usr/sbin");
-    let mut mosquitto = Process::spawn(command, "apt-get install mosquitto");
-    mosquitto.nth_after(" running", 0);
+    let mosquitto = launch(&config);
     let outcome = clients(port);
     mosquitto.terminate();
     outcome

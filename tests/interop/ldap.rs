@@ -1,17 +1,17 @@
 //! Passwords that OpenLDAP's `slapd` checks.
 
 use std::fs;
-use std::io::{Read, Write};
 use std::net::TcpListener;
 use std::process::Command;
 
-use crate::harness::{Dunlin, Folder, dial};
+use dunlin_codec::Version::V3_1_1;
+
+use crate::harness::{ACCEPTED, Dunlin, Folder, NOT_AUTHORIZED};
 use crate::process::Process;
+use crate::raw::{Login, attempt};
 
 const INSTALL: &str = "apt-get install slapd openssl";
-const ACCEPTED: u8 = 0;
 const UNAVAILABLE: u8 = 3;
-const NOT_AUTHORIZED: u8 = 5;
 
 /// Like Active Directory, it takes a name without a password for an anonymous bind.
 const SETTINGS: &str = "include /etc/ldap/schema/core.schema
@@ -106,14 +106,8 @@ impl Slapd {
 
 /// The code of the CONNACK, in 3.1.1.
 fn log_in(dunlin: &Dunlin, user: &str, password: &str) -> u8 {
-    let field = |text: &str| [&[0, u8::try_from(text.len()).unwrap()], text.as_bytes()].concat();
-    let body =
-        [field("MQTT"), vec![4, 0xC2, 0, 0], field(""), field(user), field(password)].concat();
-    let mut stream = dial(dunlin.port());
-    stream.write_all(&[vec![0x10, body.len().try_into().unwrap()], body].concat()).unwrap();
-    let mut connack = [0; 4];
-    stream.read_exact(&mut connack).unwrap();
-    connack[3]
+    let login = Login::new(V3_1_1, "").username(user).password(password);
+    attempt(dunlin.port(), &login).receive().bytes[3]
 }
 
 #[test]

@@ -7,13 +7,7 @@ use std::path::PathBuf;
 use std::process::Command;
 
 use crate::harness::{ACCEPTED, Dunlin, Folder, PROGRAM, VERSION, knock};
-
-fn output_of(command: &mut Command) -> String {
-    let output = (command.output())
-        .unwrap_or_else(|error| panic!("{command:?}: {error}; .ci/run installs what is needed"));
-    assert!(output.status.success(), "{command:?}: {}", String::from_utf8_lossy(&output.stderr));
-    String::from_utf8(output.stdout).unwrap()
-}
+use crate::process::output_of;
 
 #[test]
 fn the_package_holds_a_working_broker_with_its_unit_pages_and_links() {

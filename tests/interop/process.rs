@@ -86,3 +86,13 @@ impl Drop for Process {
         _ = self.child.wait();
     }
 }
+
+/// The standard output of a command that must succeed.
+#[cfg(target_os = "linux")]
+#[track_caller]
+pub(crate) fn output_of(command: &mut Command) -> String {
+    let output = (command.output())
+        .unwrap_or_else(|error| panic!("{command:?}: {error}; .ci/run installs what is needed"));
+    assert!(output.status.success(), "{command:?}: {}", String::from_utf8_lossy(&output.stderr));
+    String::from_utf8(output.stdout).unwrap()
+}

@@ -12,7 +12,7 @@ mod notation;
 
 pub(crate) use client::Client;
 use dunlin_codec::Version::{V3_1, V5};
-use dunlin_codec::{Packet, PropertiesBuf, Property, ReasonCode, Version};
+use dunlin_codec::{Packet, Property, ReasonCode, Version};
 pub(crate) use login::Login;
 pub(crate) use message::{Message, message};
 use notation::bytes;
@@ -31,10 +31,4 @@ pub(crate) fn attempt(port: u16, login: &Login) -> Client {
     let mut client = Client::new(dial(port), login.version());
     client.send_bytes(&login.encode());
     client
-}
-
-fn property_list(properties: &[Property<'_>]) -> PropertiesBuf {
-    let mut list = PropertiesBuf::default();
-    properties.iter().for_each(|&property| list.push(property).unwrap());
-    list
 }

@@ -9,6 +9,7 @@ use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::thread;
 use std::time::Duration;
 
+use dunlin_codec::{FixedHeader, PacketType};
 use tempfile::TempDir;
 
 pub(crate) const PROGRAM: &str = env!("CARGO_BIN_EXE_dunlin");
@@ -204,4 +205,17 @@ pub(crate) fn ping(stream: &mut (impl Read + Write)) {
     let mut reply = [0; 2];
     stream.read_exact(&mut reply).unwrap();
     assert_eq!(reply, [0xd0, 0]);
+}
+
+/// `None` once the connection has ended, or has brought what is no MQTT.
+pub(crate) fn read_packet(mut stream: &TcpStream) -> Option<(PacketType, Vec<u8>)> {
+    let mut packet = Vec::new();
+    loop {
+        let (header, start) = (FixedHeader::parse(&packet).ok()?, packet.len());
+        packet.resize(header.map_or(start + 1, |header| header.packet_len()), 0);
+        stream.read_exact(&mut packet[start..]).ok()?;
+        if let Some(header) = header {
+            return Some((header.packet_type(), packet));
+        }
+    }
 }

@@ -1,13 +1,13 @@
 //! A proxy before a broker, which does as it is told with the packets that the broker sends.
 
-use std::io::{self, Read, Write};
-use std::net::{Shutdown, TcpListener, TcpStream};
+use std::io::{self, Write};
+use std::net::{Shutdown, TcpListener};
 use std::sync::{Arc, Mutex};
 use std::thread;
 
-use dunlin_codec::{FixedHeader, PacketType};
+use dunlin_codec::PacketType;
 
-use crate::harness::dial;
+use crate::harness::{dial, read_packet};
 
 /// Returns the proxy's port. `tamper` gets each packet of type `target` with its number from 0,
 /// over all connections, and returns the bytes to send in its place, or `None` to hang up.
@@ -44,16 +44,4 @@ pub(super) fn start(
         }
     });
     port
-}
-
-fn read_packet(mut stream: &TcpStream) -> Option<(PacketType, Vec<u8>)> {
-    let mut packet = Vec::new();
-    loop {
-        let (header, start) = (FixedHeader::parse(&packet).unwrap(), packet.len());
-        packet.resize(header.map_or(start + 1, |header| header.packet_len()), 0);
-        stream.read_exact(&mut packet[start..]).ok()?;
-        if let Some(header) = header {
-            return Some((header.packet_type(), packet));
-        }
-    }
 }

@@ -1,16 +1,15 @@
 //! Runs a command-line client, and stands in for brokers that misbehave.
 
 use std::io::{self, Read, Write};
-use std::net::{TcpListener, TcpStream};
+use std::net::TcpListener;
 use std::process::{Child, ChildStdin, Command, Stdio};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::thread;
 
 use data_encoding::HEXLOWER;
-use dunlin_codec::FixedHeader;
 
-use crate::harness::PATIENCE;
 pub(crate) use crate::harness::Vacancy;
+use crate::harness::{PATIENCE, read_packet};
 
 /// Keeps the option files of whoever runs the tests out of them.
 pub(crate) fn isolated(program: impl AsRef<std::ffi::OsStr>) -> Command {
@@ -159,7 +158,7 @@ impl Script {
         thread::spawn(move || {
             for mut stream in listener.incoming().map(Result::unwrap) {
                 let mut replies = replies.iter();
-                while let Ok(packet) = read_packet(&mut stream) {
+                while let Some((_, packet)) = read_packet(&stream) {
                     let is_disconnect = packet[0] == 0xe0;
                     _ = sender.send(packet);
                     match replies.next().copied().unwrap_or_default() {
@@ -175,20 +174,5 @@ impl Script {
     #[track_caller]
     pub(crate) fn next_packet(&self) -> Vec<u8> {
         self.packets.recv_timeout(PATIENCE).unwrap()
-    }
-}
-
-fn read_packet(stream: &mut TcpStream) -> io::Result<Vec<u8>> {
-    let mut packet = Vec::new();
-    loop {
-        let mut byte = [0];
-        stream.read_exact(&mut byte)?;
-        packet.extend(byte);
-        let header = FixedHeader::parse(&packet);
-        if let Some(header) = header.map_err(io::Error::other)? {
-            let start = packet.len();
-            packet.resize(header.packet_len(), 0);
-            return stream.read_exact(&mut packet[start..]).map(|()| packet);
-        }
     }
 }

@@ -27,7 +27,6 @@ use std::time::{Duration, Instant};
 
 pub(crate) use broker::{Broker, DataDir, STOPS, Stop};
 pub(crate) use client::Client;
-use dunlin_codec::PropertiesBuf;
 pub(crate) use dunlin_codec::Property::*;
 pub(crate) use dunlin_codec::Version::{V3_1, V3_1_1, V5};
 pub(crate) use dunlin_codec::{Packet, Property, ReasonCode, Version};
@@ -40,12 +39,6 @@ pub(crate) use numbered::{number_of, numbered};
 pub(crate) use stand_in::StandIn;
 pub(crate) use streams::{Publisher, Subscriber};
 pub(crate) use tally::{Flaw, Tally};
-
-fn property_list(properties: &[Property<'_>]) -> PropertiesBuf {
-    let mut list = PropertiesBuf::default();
-    properties.iter().for_each(|&property| list.push(property).unwrap());
-    list
-}
 
 pub(crate) fn persistent(version: Version, client_id: &str) -> Login {
     Login::new(version, client_id).persistent()

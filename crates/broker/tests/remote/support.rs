@@ -19,7 +19,7 @@ use base64ct::{Base64UrlUnpadded, Encoding};
 pub(crate) use client::Client;
 use dunlin_broker::{Broker, Config};
 pub(crate) use dunlin_codec::Version::{V3_1, V3_1_1, V5};
-use dunlin_codec::{Packet, PropertiesBuf, Property, ReasonCode, Version};
+use dunlin_codec::{Packet, Property, ReasonCode, Version};
 use message::Message;
 pub(crate) use message::message;
 pub(crate) use notation::bytes;
@@ -32,12 +32,6 @@ pub(crate) const NOT_AUTHORIZED: u8 = 0x87;
 pub(crate) const UNAVAILABLE: u8 = 0x88;
 pub(crate) const SECRET: &str = "thirty-two bytes make the secret";
 pub(crate) const EXPECTATIONS: &str = "jwt_issuer issuer\njwt_audience mqtt";
-
-fn property_list(properties: &[Property<'_>]) -> PropertiesBuf {
-    let mut list = PropertiesBuf::default();
-    properties.iter().for_each(|&property| list.push(property).unwrap());
-    list
-}
 
 pub(crate) struct Rig {
     broker: Broker,

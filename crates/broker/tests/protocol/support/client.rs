@@ -8,12 +8,11 @@ use std::io::{BufReader, ErrorKind, Read, Write};
 use std::net::{Shutdown, TcpStream};
 
 use dunlin_codec::{
-    FixedHeader, PacketId, Properties, Subscribe, SubscriptionOptions, TopicFilter, Unsubscribe,
+    FixedHeader, PacketId, Properties, PropertiesBuf, Subscribe, SubscriptionOptions, TopicFilter,
+    Unsubscribe,
 };
 
-use super::{
-    Message, PATIENCE, Packet, Property, ReasonCode, V3_1, V5, Version, bytes, property_list,
-};
+use super::{Message, PATIENCE, Packet, Property, ReasonCode, V3_1, V5, Version, bytes};
 
 pub(crate) struct Client {
     stream: BufReader<TcpStream>,
@@ -312,4 +311,10 @@ impl fmt::Debug for Received {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.packet().fmt(f)
     }
+}
+
+pub(crate) fn property_list(properties: &[Property<'_>]) -> PropertiesBuf {
+    let mut list = PropertiesBuf::default();
+    properties.iter().for_each(|&property| list.push(property).unwrap());
+    list
 }

@@ -26,8 +26,7 @@ mod stand_in;
 use std::time::Duration;
 
 pub(crate) use broker::{TestBroker, each_version};
-pub(crate) use client::{Client, Received};
-use dunlin_codec::PropertiesBuf;
+pub(crate) use client::{Client, Received, property_list};
 pub(crate) use dunlin_codec::Property::*;
 pub(crate) use dunlin_codec::Version::{V3_1, V3_1_1, V5};
 pub(crate) use dunlin_codec::{Packet, Property, ReasonCode, Version};
@@ -40,9 +39,3 @@ pub(crate) const VERSIONS: [Version; 3] = [V3_1, V3_1_1, V5];
 
 /// How long anything is awaited. It only turns a hang into a failure.
 pub(crate) const PATIENCE: Duration = Duration::from_secs(60);
-
-pub(crate) fn property_list(properties: &[Property<'_>]) -> PropertiesBuf {
-    let mut list = PropertiesBuf::default();
-    properties.iter().for_each(|&property| list.push(property).unwrap());
-    list
-}

@@ -1,6 +1,5 @@
 //! A broker with a CA and a folder of its own, and just enough MQTT 3.1.1 over TLS.
 
-#[allow(dead_code)]
 #[path = "../../protocol/support/log.rs"]
 mod log;
 pub(crate) mod pki;
