@@ -30,7 +30,7 @@ fn a_wildcard_gets_all_of_12_500_retained_messages() {
         for (filter, qos) in [("#", 1), ("#", 0), ("device/+/state", 1)] {
             let mut dashboard = broker.subscriber(version, "dashboard", filter, qos);
             take_states(&mut dashboard, COUNT, qos, |_| {});
-            expect_no_more(&mut dashboard);
+            dashboard.expect_nothing();
         }
         assert_never_logged(&broker, "dropped");
     }
@@ -52,7 +52,7 @@ fn a_slow_reader_gets_all_of_a_million_retained_messages() {
                     bystander.expect_nothing();
                 }
             });
-            expect_no_more(&mut dashboard);
+            dashboard.expect_nothing();
         }
         assert_never_logged(&broker, "dropped");
     });
@@ -78,12 +78,12 @@ fn a_resumed_session_repeats_its_window_before_the_rest_of_its_queue() {
             let mut logger = broker.resume(&login);
             let window: Vec<_> =
                 series("t", 20, 0).map(|one| logger.expect_message(one.qos(qos))).collect();
-            expect_no_more(&mut logger);
+            logger.expect_nothing();
             logger.cut();
 
             let mut logger = broker.resume(&login);
             window.iter().for_each(|first| _ = logger.expect_message(first.clone().dup()));
-            expect_no_more(&mut logger);
+            logger.expect_nothing();
             logger.cut();
 
             // A message that is published meanwhile goes to the back.
@@ -91,7 +91,7 @@ fn a_resumed_session_repeats_its_window_before_the_rest_of_its_queue() {
             publish_all(&broker, [numbered("t", 100, 0).qos(qos)]);
             let mut received = Vec::new();
             take_each(&mut logger, 101, |message| received.push(message));
-            expect_no_more(&mut logger);
+            logger.expect_nothing();
             assert_eq!(received[..20], window.into_iter().map(Message::dup).collect::<Vec<_>>());
             assert!(received[20..].iter().all(|message| !message.dup));
             assert!(received.iter().map(number_of).eq(0..101));
@@ -136,7 +136,7 @@ fn withheld_acknowledgements_lose_and_repeat_nothing() {
             series("metrics", window, 0).map(|one| consumer.expect_message(one)).collect();
 
         thread::sleep(Duration::from_secs(3));
-        expect_no_more(&mut consumer);
+        consumer.expect_nothing();
         withheld.iter().for_each(|message| _ = consumer.acknowledge(message));
         take_numbers(&mut consumer, window..3000);
     });

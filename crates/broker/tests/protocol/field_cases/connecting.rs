@@ -79,7 +79,7 @@ fn nothing_behind_a_refused_connect_has_any_effect() {
             let code = if version == V5 { 0x85 } else { 2 };
             broker.open(version).send_bytes(&packets.concat()).expect_refused(code);
         }
-        expect_no_more(&mut watcher);
-        expect_no_more(&mut broker.subscriber(version, "latecomer", "#", 0));
+        watcher.expect_nothing();
+        broker.subscriber(version, "latecomer", "#", 0).expect_nothing();
     }
 }

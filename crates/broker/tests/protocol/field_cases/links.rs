@@ -83,7 +83,7 @@ fn upload_slowly(broker: &TestBroker, version: Version) {
     }
     camera.expect("40 02 0001").expect_nothing();
     take_each(&mut viewer, 1, |received| assert!(received.payload == image.payload));
-    expect_no_more(&mut viewer);
+    viewer.expect_nothing();
 }
 
 /// Like most small clients, this one sends nothing while it is in the middle of a packet.
@@ -106,9 +106,9 @@ fn download_slowly(broker: &TestBroker, version: Version) {
         panic!("no PUBLISH");
     };
     assert!(!received.dup && received.payload == image.payload);
-    expect_no_more(viewer.acknowledge(&received.into()));
+    viewer.acknowledge(&received.into()).expect_nothing();
     viewer.disconnect();
-    expect_no_more(&mut broker.resume(&login));
+    broker.resume(&login).expect_nothing();
 }
 
 #[test]

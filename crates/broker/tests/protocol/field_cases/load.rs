@@ -115,14 +115,7 @@ pub(crate) fn take_numbers(client: &mut Client, mut numbers: impl ExactSizeItera
     take_each(client, numbers.len(), |message| {
         assert_eq!((Some(number_of(&message)), message.dup), (numbers.next(), false));
     });
-    expect_no_more(client);
-}
-
-/// What an acknowledgement releases may follow the answer to a PINGREQ that was read with it, so
-/// this asks twice.
-#[track_caller]
-pub(crate) fn expect_no_more(client: &mut Client) {
-    client.expect_nothing().expect_nothing();
+    client.expect_nothing();
 }
 
 /// Leaves a persistent session with one subscription behind, and returns how to resume it.

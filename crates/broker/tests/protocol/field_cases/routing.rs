@@ -22,7 +22,7 @@ fn overlapping_subscriptions_give_one_copy_with_every_identifier() {
                 let both = [SubscriptionIdentifier(1), SubscriptionIdentifier(2)];
                 assert_eq!(identifiers, if version == V5 { &both[..] } else { &[] });
                 assert_eq!((copy.qos, copy.text()), (1, "on"));
-                expect_no_more(hub.acknowledge(&copy));
+                hub.acknowledge(&copy).expect_nothing();
             };
             publish_all(&broker, [message("t/x", "on").qos(1)]);
             take_one_copy(&mut hub);
@@ -51,11 +51,11 @@ fn a_qos_2_message_that_is_resent_after_a_cut_is_delivered_once() {
             (0..repeats).for_each(|_| _ = terminal.send_message(&repeat).expect("50 02 0007"));
         }
         terminal.send("62 02 0007").expect("70 02 0007");
-        expect_no_more(till.take(payment.clone()));
+        till.take(payment.clone()).expect_nothing();
 
         // Once released, the identifier stands for a new message.
         terminal.send_message(&repeat).expect("50 02 0007");
-        expect_no_more(till.take(payment));
+        till.take(payment).expect_nothing();
     }
 }
 
@@ -70,7 +70,7 @@ fn a_shared_subscription_passes_over_its_absent_member() {
                 publish_all(&broker, series("t", 100, 0).map(|message| message.qos(qos)));
                 take_numbers(&mut present, 0..100);
             }
-            expect_no_more(&mut broker.resume(&logins[absent]));
+            broker.resume(&logins[absent]).expect_nothing();
         }
     }
 }
@@ -89,6 +89,6 @@ fn a_shared_subscription_takes_back_what_a_leaving_member_had_not_acknowledged()
         take_each(&mut stayer, 100, |message| numbers.push(number_of(&message)));
         numbers.sort_unstable();
         assert!(numbers.into_iter().eq(0..100));
-        expect_no_more(&mut broker.resume(&login));
+        broker.resume(&login).expect_nothing();
     }
 }

@@ -24,9 +24,9 @@ fn a_will_precedes_what_the_successor_publishes_with_its_connect() {
             stale.expect_disconnect(0x8E);
             fresh.disconnect();
 
-            expect_no_more(watcher.take(status("offline")).take(status("online")));
+            watcher.take(status("offline")).take(status("online")).expect_nothing();
             let mut latecomer = broker.subscriber(version, "latecomer", &topic, 1);
-            expect_no_more(latecomer.take(status("online").retained()));
+            latecomer.take(status("online").retained()).expect_nothing();
         }
     }
 }
@@ -56,7 +56,7 @@ fn a_delayed_will_goes_out_when_its_session_expires_unless_the_client_is_back() 
 
         // The returning device left first, so its session would have expired by now as well.
         returned.expect_nothing();
-        expect_no_more(&mut watcher);
+        watcher.expect_nothing();
         broker.log_in(&device("expiring", 30, 2));
     });
 }

@@ -21,7 +21,7 @@ fn default_message_expiry_ends_only_messages_that_match_and_have_no_lifetime_of_
         for mut client in [broker.resume(&login), broker.subscriber(version, "new", "#", 1)] {
             let mut topics = Vec::new();
             take_each(&mut client, 3, |message| topics.push(message.topic));
-            expect_no_more(&mut client);
+            client.expect_nothing();
             topics.sort_unstable();
             assert_eq!(topics, ["door/log", "door/own", "light"]);
         }
@@ -71,7 +71,7 @@ fn persistent_client_expiration_ends_only_sessions_whose_client_is_away() {
         let mut returned = broker.log_in(&login);
         publish_all(&broker, series("news", 1, 0));
         take_numbers(&mut present, 0..1);
-        expect_no_more(&mut returned);
+        returned.expect_nothing();
         assert_eq!(total_drops(&broker, "abandoned", "persistent_client_expiration"), 30);
     });
 }

@@ -6,7 +6,7 @@ use super::*;
 fn expect_window(client: &mut Client, numbers: std::ops::Range<usize>) -> Vec<Message> {
     let window: Vec<_> = numbers.clone().map(|_| client.receive_message()).collect();
     assert!(window.iter().map(number_of).eq(numbers));
-    expect_no_more(client);
+    client.expect_nothing();
     window
 }
 

@@ -27,7 +27,7 @@ fn a_malformed_packet_closes_its_own_connection_only() {
             client.send(&format!("30 ( 't' {{}} =before ) {malformed} 30 ( 't' {{}} =after )"));
             client.expect_disconnect(0x81);
 
-            expect_no_more(watcher.take(message("t", "before")).take(message("t", "will")));
+            watcher.take(message("t", "before")).take(message("t", "will")).expect_nothing();
             assert!(broker.await_log(&format!("Client {name} [")).contains("malformed packet ("));
         }
     }
@@ -100,7 +100,7 @@ fn publishers_that_are_paused_for_another_worker_keep_their_order_and_lose_nothi
                 assert_eq!(number_of(&message), *next);
                 *next += 1;
             });
-            expect_no_more(subscriber);
+            subscriber.expect_nothing();
         }
     }
 }

@@ -63,7 +63,7 @@ fn message_size_limit_discards_the_message_and_keeps_its_sender() {
         }
         sender.publish(fitting.clone());
 
-        expect_no_more(subscriber.take(fitting.clone()).take(fitting.clone()));
+        subscriber.take(fitting.clone()).take(fitting.clone()).expect_nothing();
         broker.subscriber(version, "latecomer", "t", 0).take(fitting.retained());
         assert_eq!(total_drops(&broker, "sender", "message_size_limit 100"), 3);
     }
@@ -113,7 +113,7 @@ fn past_max_retained_bytes_a_publisher_that_can_be_told_is_refused() {
         let mut sender = broker.connect(V5, "sender");
         assert_eq!(try_publish(&mut sender, state(10)), 0x97);
         assert_eq!(try_publish(&mut sender, numbered("t/00", 99, 20_000).qos(2).retained()), 0x97);
-        expect_no_more(&mut subscriber);
+        subscriber.expect_nothing();
         take_numbers(&mut broker.subscriber(V5, "latecomer", "t/#", 0), 0..10);
         assert_eq!(total_drops(&broker, "sender", TEN_STATES), 2);
     }

@@ -82,7 +82,7 @@ fn max_topic_levels_holds_for_filters_messages_and_wills() {
             assert!(matches!(answer.packet(), Packet::ConnAck(ack) if ack.reason.is_error()));
             client.expect_close();
 
-            expect_no_more(watcher.take(message(&deepest, "x")));
+            watcher.take(message(&deepest, "x")).expect_nothing();
             assert_eq!(lines_with(&broker, &format!("max_topic_levels {most}")).len(), 3);
         }
     }
