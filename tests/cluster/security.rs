@@ -121,8 +121,8 @@ fn tls_is_verified_in_both_directions() {
         let (cert, key) = install("node", &issuer.issue("node"));
         format!("cluster_cafile {ca_file}\ncluster_certfile {cert}\ncluster_keyfile {key}")
     };
-    assert_never_joins(&nats, &options(&other_ca_file, &ca));
-    assert_never_joins(&nats, &options(&ca_file, &other_ca));
+    assert_refused(&nats, &options(&other_ca_file, &ca), "invalid peer certificate");
+    assert_refused(&nats, &options(&ca_file, &other_ca), "received fatal alert");
     assert_works(&nats, &options(&ca_file, &ca));
 }
 
@@ -130,10 +130,5 @@ fn tls_is_verified_in_both_directions() {
 fn a_node_with_a_ca_does_not_fall_back_to_plain_text() {
     let files = Files(scratch_folder());
     let option = format!("cluster_cafile {}", files.write("ca.crt", &Cert::root("ca").pem()));
-    assert_never_joins(&Nats::single(), &option);
-}
-
-#[track_caller]
-fn assert_never_joins(nats: &Nats, options: &str) {
-    assert_refused(nats, options, "");
+    assert_refused(&Nats::single(), &option, "does not offer it");
 }

@@ -1,12 +1,11 @@
 //! Passwords that OpenLDAP's `slapd` checks.
 
 use std::fs;
-use std::net::TcpListener;
 use std::process::Command;
 
 use dunlin_codec::Version::V3_1_1;
 
-use crate::harness::{ACCEPTED, Dunlin, Folder, NOT_AUTHORIZED};
+use crate::harness::{ACCEPTED, Dunlin, Folder, NOT_AUTHORIZED, Vacancy};
 use crate::process::Process;
 use crate::raw::{Login, attempt};
 
@@ -78,10 +77,9 @@ impl Slapd {
         Process::spawn(fill, INSTALL).expect_success();
 
         // slapd cannot pick its own ports.
-        let [plain, tls] = [(); 2]
-            .map(|()| TcpListener::bind("127.0.0.1:0").unwrap())
-            .map(|listener| listener.local_addr().unwrap());
-        let (plain_url, tls_url) = (format!("ldap://{plain}"), format!("ldaps://{tls}"));
+        let [plain, tls] = [(); 2].map(|()| Vacancy::new());
+        let plain_url = format!("ldap://127.0.0.1:{}", plain.port);
+        let tls_url = format!("ldaps://127.0.0.1:{}", tls.port);
         let mut serve = command("/usr/sbin/slapd -f slapd.conf -d stats,conns -h");
         serve.arg(format!("{plain_url} {tls_url}"));
         let mut process = Process::spawn(serve, INSTALL);

@@ -29,6 +29,8 @@ pub(crate) fn launch(config_file: &str) -> Process {
     // Debian installs it where only root's path looks.
     command.args(["-c", config_file]).env("PATH", env::var("PATH").unwrap() + ":/usr/sbin");
     let mut process = Process::spawn(command, "apt-get install mosquitto");
-    process.nth_after(" running", 0);
+    // The first such line says that it is starting.
+    let state = process.nth_after("mosquitto version ", 1);
+    assert!(state.ends_with(" running"), "mosquitto version {state}");
     process
 }

@@ -154,5 +154,5 @@ fn there_are_sixteen_streams_and_one_that_is_closed_frees_its_place() {
     let mut streams: Vec<_> = (0..16).map(|_| api.watch("messages")).collect();
     api.call("GET trace?id=a").expect_error(429, "16 live streams");
     streams.pop();
-    assert!((0..10_000).any(|_| api.call("GET trace?id=a").status == 200));
+    api.call_until("GET trace?id=a", 200);
 }

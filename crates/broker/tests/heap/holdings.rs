@@ -112,6 +112,7 @@ fn offline_sessions_with_unfinished_exchanges_take_less_than_twice_their_share()
         client.cut();
         true
     };
-    let bytes = counter.growth_during(|| _ = (0..).take_while(is_admitted).count());
-    assert!(bytes < 2 * SHARE_BYTES, "{bytes}");
+    let mut sessions = 0;
+    let bytes = counter.growth_during(|| sessions = (0..).take_while(is_admitted).count());
+    assert!(sessions > 0 && bytes < 2 * SHARE_BYTES, "{bytes} for {sessions} sessions");
 }

@@ -1,11 +1,8 @@
 //! Listeners behind a proxy.
 
-use std::io::{Read, Write};
-use std::net::TcpStream;
+use std::io::Write;
 
-use dunlin_broker::Broker;
-
-use crate::support::{Client, Login, PATIENCE, TestBroker, V3_1_1, bytes};
+use crate::support::{Client, Login, TestBroker, V3_1_1, bytes};
 use crate::{config, farewells};
 
 const SIGNATURE: &[u8] = b"\r\n\r\n\0\r\nQUIT\n";
@@ -128,21 +125,17 @@ fn tls_at_the_proxy_can_be_required() {
 
 #[test]
 fn a_reload_that_requires_tls_closes_only_the_clients_without() {
-    let broker = Broker::start(config("enable_proxy_protocol 2").unwrap()).unwrap();
+    let broker = TestBroker::with_config(config("enable_proxy_protocol 2").unwrap());
     let [mut kept, mut dropped] = [("kept", TLS), ("dropped", 0)].map(|(id, flags)| {
-        let mut stream = TcpStream::connect(broker.local_addrs()[0]).unwrap();
-        stream.set_read_timeout(Some(PATIENCE)).unwrap();
-        stream
-            .write_all(&[with_tls(flags, 0, ""), Login::new(V3_1_1, id).encode()].concat())
-            .unwrap();
-        stream.read_exact(&mut [0; 4]).unwrap();
-        stream
+        let mut client = broker.open(V3_1_1);
+        client.send_bytes(&[with_tls(flags, 0, ""), Login::new(V3_1_1, id).encode()].concat());
+        client.expect_accepted(false);
+        client
     });
     let stricter = config("enable_proxy_protocol 2\nproxy_protocol_v2_require_tls true");
     broker.reload(stricter.unwrap()).unwrap();
-    assert_eq!(dropped.read(&mut [0]).unwrap(), 0);
-    kept.write_all(&[0xC0, 0]).unwrap();
-    kept.read_exact(&mut [0; 2]).unwrap();
+    dropped.expect_close();
+    kept.expect_nothing();
 }
 
 #[test]
