@@ -32,6 +32,10 @@ const CLOCK_TICKS_PER_SEC: f64 = 100.0;
 const PUBLISH: &[u8] = b"\x30\x04\0\x01tx";
 
 fn main() {
+    // `cargo test --all-targets` runs this program too, without the flag.
+    if !env::args().any(|arg| arg == "--bench") {
+        return;
+    }
     let (mut count, mut commands) = (10_000, Vec::new());
     let mut args = env::args().skip(1).filter(|arg| arg != "--bench");
     while let Some(arg) = args.next() {
