@@ -87,6 +87,8 @@ pub(crate) struct Message(Storage);
 enum Storage {
     /// Counted against `memory_limit` by each holder, which needs no atomic operation.
     Small(Arc<[u8]>),
+    /// A small one for a single holder, which spares it every atomic operation. Clones copy it.
+    Sole(Box<[u8]>),
     /// Counted once, or a firmware image for a fleet would seem to fill the memory.
     Large(Arc<Large>),
 }
@@ -108,6 +110,7 @@ impl Message {
     pub(crate) fn flat(&self) -> &[u8] {
         match &self.0 {
             Storage::Small(flat) => flat,
+            Storage::Sole(flat) => flat,
             Storage::Large(large) => &large.flat,
         }
     }
@@ -121,7 +124,7 @@ impl Message {
     pub(crate) fn weight(&self) -> Weight {
         let bytes = MESSAGE_OVERHEAD_BYTES + self.flat().len();
         match &self.0 {
-            Storage::Small(_) => Weight { bytes, own_bytes: bytes },
+            Storage::Small(_) | Storage::Sole(_) => Weight { bytes, own_bytes: bytes },
             Storage::Large(_) => Weight { bytes, own_bytes: MESSAGE_OVERHEAD_BYTES },
         }
     }
@@ -265,6 +268,16 @@ impl<'a> Publication<'a> {
             retain: view.retain,
         };
         Some((packet, layout))
+    }
+
+    /// For a receiver that only keeps it in case it has to be sent again.
+    pub(super) fn keep(&mut self, maker: &mut MessageMaker) -> Message {
+        if self.copies > 1 || self.is_owned() || self.view.is_large() {
+            return self.share(maker);
+        }
+        let mut flat = Vec::with_capacity(self.view.flat_len());
+        self.view.write_flat(&mut flat);
+        Message(Storage::Sole(flat.into()))
     }
 
     pub(super) fn share(&mut self, maker: &mut MessageMaker) -> Message {

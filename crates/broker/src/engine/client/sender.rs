@@ -116,7 +116,7 @@ impl Sender<'_> {
             self.journal.record(&Record::Sent { session, id: stored_as, packet_id });
         }
         let kept = (*self.expiry_secs > 0 || terms.group.is_some())
-            .then(|| Delivery { message: publication.share(&mut self.buffers.maker), terms });
+            .then(|| Delivery { message: publication.keep(&mut self.buffers.maker), terms });
         let payload_bytes = publication.view.payload.len() as u32;
         self.window.push(InFlight {
             packet_id,

@@ -290,6 +290,7 @@ impl Exchange {
                 (publication.origin, publication.awaits_journal) =
                     (item.origin, item.awaits_journal);
                 let subscribers = &batch.subscribers[item.subscribers];
+                publication.copies = subscribers.len();
                 let (group, stored_as) = (item.group.as_ref(), item.stored_as);
                 let parcel = Parcel { subscribers, group, stored_as, ticket: None };
                 if batch.generation < clients.rights_generation {
