@@ -43,6 +43,11 @@ pub(crate) const LOOKUP_WORK: usize = 256;
 /// The work of writing a line for the log.
 pub(crate) const LOG_WORK: usize = 8 * LOOKUP_WORK;
 
+/// A change of the subscription index that has to wait for a match on another worker counts as
+/// this much, and as a whole turn if it has to wait longer than that takes.
+pub(crate) const SHORT_WAIT_WORK: usize = TURN_WORK / 64;
+pub(crate) const SHORT_WAIT_US: u64 = 50;
+
 /// Timers due within one tick fire together.
 pub(crate) const TIMER_TICK_MS: u64 = 50;
 /// Timers served in one turn, so that a mass expiry does not stall running traffic.

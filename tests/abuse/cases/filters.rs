@@ -53,6 +53,7 @@ fn bulk_churn(target: &mut Target, effort: Effort) {
 
 /// Every filter is another mixture of `a` and `+`, so one topic leads through all of them. They
 /// are as deep as is allowed, or else as many as fit, and then the topic's last level is huge.
+/// Half of the clients change their subscriptions meanwhile, which has to wait for the matches.
 fn deep_filters(target: &mut Target, effort: Effort) {
     const BRANCHING_LEVELS: usize = 16;
     let (levels, last_level) =
@@ -63,6 +64,7 @@ fn deep_filters(target: &mut Target, effort: Effort) {
     };
     let topic = "a/".repeat(levels - 1) + &last_level;
     let near_misses = message(&topic, "").encode(V3_1_1).repeat(effort.pick(1, 10));
+    let changes = unsubscribe(&["absent"; 500]);
     let clients = gang(|member| {
         let mut client = target.broker.connect(V3_1_1, &format!("brancher-{member}"));
         assert!(is_refused(client.send_bytes(&subscribe(&["+/".repeat(MOST_LEVELS)], AtMostOnce))));
@@ -74,7 +76,8 @@ fn deep_filters(target: &mut Target, effort: Effort) {
             let filters = Vec::from_iter(some.iter().copied().map(filter));
             is_refused(client.send_bytes(&subscribe(&filters, AtMostOnce)))
         });
-        effort.repeat(|| pour(&mut client, &near_misses).unwrap());
+        let input = if member % 2 == 0 { &near_misses } else { &changes };
+        effort.repeat(|| pour(&mut client, input).unwrap());
         client
     });
     target.broker.await_log("more levels than max_topic_levels");

@@ -139,9 +139,10 @@ impl Clients {
             return;
         }
         session.groups.values().for_each(|group| group.set_rights(session.key, rights.clone()));
-        self.rights_generation = self.shared.index.change(|filters| {
-            filters.set_rights(session.key, rights.clone(), session.filters.iter())
-        });
+        self.rights_generation =
+            self.shared.index.change_counting(&mut self.buffers.work, |filters| {
+                filters.set_rights(session.key, rights.clone(), session.filters.iter())
+            });
         let revoked = session.restriction.take().map(|old| old.revoked).unwrap_or_default();
         let serial = self.rights_generation;
         session.restriction =

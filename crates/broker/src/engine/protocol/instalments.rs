@@ -75,8 +75,6 @@ impl Engine {
         });
         let some = first_instalment(left, &mut self.clients.buffers.work);
         let outcome = self.carry_out(caller, request, &some);
-        // The answer vouches for this turn's changes too, whatever the last turn changes.
-        self.clients.hold_replies(caller.connection);
         if request.reasons.len() == items.len() {
             return self.acknowledge(caller, request);
         }

@@ -12,6 +12,7 @@ use tracing::debug;
 use super::instalments::{Instalments, first_instalment};
 use super::subscriptions::Refusal;
 use super::{Caller, CloseReason, Stop};
+use crate::bounds::TURN_WORK;
 use crate::engine::client::{Clients, Wait};
 use crate::engine::routing::Subscriber;
 use crate::engine::{Engine, sys, trace};
@@ -76,15 +77,16 @@ impl Engine {
         let reasons = Vec::with_capacity(count);
         let mut request = Request { kind, packet_id, reasons, last_refusal: None };
         let first = first_instalment(items.clone(), &mut self.clients.buffers.work);
-        if first.len() < count {
+        self.carry_out(caller, &mut request, &first)?;
+        if request.reasons.len() < count {
             self.defer(caller, Instalments::new(request, items));
             return Ok(());
         }
-        self.carry_out(caller, &mut request, &first)?;
         self.acknowledge(caller, &request)
     }
 
-    /// Adds a reason for each of `items`, or for none if they have to wait.
+    /// Adds a reason for each of `items`, or for the first few if the index keeps them waiting.
+    /// If they have to wait for something else, it adds none.
     pub(super) fn carry_out(
         &mut self,
         caller: &Caller,
@@ -92,12 +94,14 @@ impl Engine {
         items: &[Item<'_>],
     ) -> Result<(), Stop> {
         match request.kind {
-            Kind::Subscribe(identifier) => self.subscribe_each(caller, request, identifier, items),
-            Kind::Unsubscribe => {
-                self.unsubscribe_each(caller, request, items);
-                Ok(())
+            Kind::Subscribe(identifier) => {
+                self.subscribe_each(caller, request, identifier, items)?
             }
+            Kind::Unsubscribe => self.unsubscribe_each(caller, request, items),
         }
+        // The answer vouches for these changes, even if it is made in a later turn.
+        self.clients.hold_replies(caller.connection);
+        Ok(())
     }
 
     pub(super) fn acknowledge(&mut self, caller: &Caller, request: &Request) -> Result<(), Stop> {
@@ -110,7 +114,6 @@ impl Engine {
             Kind::Unsubscribe => Packet::UnsubAck(answer),
         };
         let why = request.last_refusal.map_or(String::new(), |refusal| refusal.to_string());
-        self.clients.hold_replies(caller.connection);
         if !self.clients.reply_with_reason(caller.connection, &why, packet) {
             return Err(CloseReason::ReplyTooLarge.into());
         }
@@ -132,7 +135,11 @@ impl Engine {
         let denied = self.prepare_to_subscribe(caller, &filters)?;
         let session = self.clients.sessions[caller.slot].key;
         let is_bridge = self.clients.connections[caller.connection].is_bridge;
+        let last_work = self.work() + TURN_WORK;
         for (&(filter, mut options), mounted) in items.iter().zip(&filters) {
+            if self.work() > last_work {
+                break;
+            }
             // [MQTT5-3.2.2-10]
             options.qos = options.qos.min(caller.max_qos);
             // What a bridge forwards must not come back to it, and must stay retained.
@@ -193,18 +200,25 @@ impl Engine {
     fn unsubscribe_each(&mut self, caller: &Caller, request: &mut Request, items: &[Item<'_>]) {
         let restriction = self.clients.sessions[caller.slot].restriction.as_ref();
         let rights = restriction.map(|one| Arc::clone(&one.rights));
-        request.reasons.extend(self.mount(caller, items).iter().map(|text| {
-            if rights.as_ref().is_some_and(|rights| !rights.may_unsubscribe(text)) {
-                let client = Printable(self.clients.name_of(caller.connection));
-                debug!("Denied UNSUBSCRIBE from {client} ('{}')", Printable(&**text));
-                return ReasonCode::NOT_AUTHORIZED;
+        let last_work = self.work() + TURN_WORK;
+        for text in &self.mount(caller, items) {
+            if self.work() > last_work {
+                break;
             }
-            trace::unsubscribed(self.clients.name_of(caller.connection), text);
-            match TopicFilter::new(text).is_ok_and(|one| self.unsubscribe(caller.slot, one)) {
+            let client = self.clients.name_of(caller.connection);
+            if rights.as_ref().is_some_and(|rights| !rights.may_unsubscribe(text)) {
+                debug!("Denied UNSUBSCRIBE from {} ('{}')", Printable(client), Printable(&**text));
+                request.reasons.push(ReasonCode::NOT_AUTHORIZED);
+                continue;
+            }
+            trace::unsubscribed(client, text);
+            let existed =
+                TopicFilter::new(text).is_ok_and(|one| self.unsubscribe(caller.slot, one));
+            request.reasons.push(match existed {
                 true => ReasonCode::SUCCESS,
                 false => ReasonCode::NO_SUBSCRIPTION_EXISTED,
-            }
-        }));
+            });
+        }
         self.note_unsubscribed(caller.slot);
     }
 

@@ -103,14 +103,20 @@ impl Engine {
         let session = &mut self.clients.sessions[key.slot];
         if is_shared {
             // A shared subscription is sent no retained messages.
-            session.join(self.shared.index.change(|filters| filters.join(filter, subscriber)));
+            session.join(
+                self.shared.index.change_counting(&mut self.clients.buffers.work, |filters| {
+                    filters.join(filter, subscriber)
+                }),
+            );
             return Ok(());
         }
 
         let retained = self.shared.retained.read();
-        session
-            .filters
-            .insert(self.shared.index.change(|filters| filters.subscribe(pattern, subscriber)));
+        session.filters.insert(
+            self.shared.index.change_counting(&mut self.clients.buffers.work, |filters| {
+                filters.subscribe(pattern, subscriber)
+            }),
+        );
         let SubscriptionOptions { qos, no_local, retain_handling, .. } = options;
         // [MQTT-3.3.1-6] [MQTT5-3.3.1-9] [MQTT5-3.3.1-10] [MQTT5-3.3.1-11]
         let wants_replay = match retain_handling {
@@ -160,17 +166,18 @@ impl Engine {
         filter: TopicFilter<'_>,
     ) -> bool {
         let session = &mut self.clients.sessions[slot];
-        let existed = self.shared.index.change(|filters| {
-            if filter.share_name().is_some() {
-                let group =
-                    session.groups.existing_mut().and_then(|all| all.remove(filter.as_str()));
-                group.map(|group| filters.leave(&group, session.key)).is_some()
-            } else {
-                let id = filters.find(filter.as_str().as_bytes());
-                let id = id.filter(|&id| session.filters.remove(id));
-                id.map(|id| filters.unsubscribe(id, session.key)).is_some()
-            }
-        });
+        let existed =
+            self.shared.index.change_counting(&mut self.clients.buffers.work, |filters| {
+                if filter.share_name().is_some() {
+                    let group =
+                        session.groups.existing_mut().and_then(|all| all.remove(filter.as_str()));
+                    group.map(|group| filters.leave(&group, session.key)).is_some()
+                } else {
+                    let id = filters.find(filter.as_str().as_bytes());
+                    let id = id.filter(|&id| session.filters.remove(id));
+                    id.map(|id| filters.unsubscribe(id, session.key)).is_some()
+                }
+            });
         if existed {
             let bytes = subscription_bytes(filter.as_str());
             session.subscription_bytes -= bytes;
@@ -197,7 +204,7 @@ impl Engine {
             change_work(session.subscription_count(), session.subscription_bytes);
         let (ids, groups) =
             (std::mem::take(&mut session.filters), std::mem::take(&mut session.groups));
-        self.shared.index.change(|filters| {
+        self.shared.index.change_counting(&mut self.clients.buffers.work, |filters| {
             ids.iter().for_each(|id| filters.unsubscribe(id, session.key));
             groups.values().for_each(|group| filters.leave(group, session.key));
         });

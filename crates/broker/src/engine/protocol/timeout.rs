@@ -1,14 +1,18 @@
 //! Timers that have come due.
 
 use super::CloseReason;
-use crate::bounds::TIMERS_PER_TURN;
+use crate::bounds::{TIMERS_PER_TURN, TURN_WORK};
 use crate::engine::Engine;
 use crate::engine::client::{ConnectionId, Phase, Wait};
 use crate::engine::time::Timer;
 
 impl Engine {
     pub(in crate::engine) fn run_timers(&mut self, mut unsent: impl FnMut(ConnectionId) -> usize) {
+        let last_work = self.work() + TURN_WORK;
         for _ in 0..TIMERS_PER_TURN {
+            if self.work() > last_work {
+                break;
+            }
             match self.clients.timers.pop_due(self.clients.now) {
                 Some(Timer::Connection(id)) => match self.clients.connections[id].phase {
                     Phase::Silent | Phase::Opening => self.check_login(id),

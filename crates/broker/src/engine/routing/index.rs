@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::hash::BuildHasher;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Duration;
 
 use dunlin_codec::TopicFilter;
 use foldhash::fast::RandomState;
@@ -15,6 +16,7 @@ use super::group::{Group, Groups};
 use super::subscriber::{SessionKey, Subscriber};
 use super::trie::{Branches, Trie};
 use crate::access::Rights;
+use crate::bounds::{SHORT_WAIT_US, SHORT_WAIT_WORK, TURN_WORK};
 
 /// Names a filter for as long as somebody subscribes to it.
 pub(crate) type FilterId = u32;
@@ -46,7 +48,24 @@ impl SubscriptionIndex {
 
     /// Every worker routes by the change as soon as this returns.
     pub(in crate::engine) fn change<T>(&self, change: impl FnOnce(&mut Filters) -> T) -> T {
-        let mut filters = self.filters.write();
+        self.change_counting(&mut 0, change)
+    }
+
+    /// For a change that clients can cause in any number. Each might wait for a long match, so the
+    /// wait is added to `work`.
+    pub(in crate::engine) fn change_counting<T>(
+        &self,
+        work: &mut usize,
+        change: impl FnOnce(&mut Filters) -> T,
+    ) -> T {
+        let soon = self.filters.try_write().or_else(|| {
+            *work += SHORT_WAIT_WORK;
+            self.filters.try_write_for(Duration::from_micros(SHORT_WAIT_US))
+        });
+        let mut filters = soon.unwrap_or_else(|| {
+            *work += TURN_WORK;
+            self.filters.write()
+        });
         let result = change(&mut filters);
         self.generation.store(filters.generation, Ordering::Release);
         result
@@ -352,5 +371,29 @@ impl Subscribers {
                 }
             }
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::thread;
+
+    use super::*;
+
+    #[test]
+    fn waiting_for_a_match_is_work() {
+        let (index, mut work) = (SubscriptionIndex::default(), 0);
+        index.change_counting(&mut work, |_| {});
+        assert_eq!(work, 0);
+        thread::scope(|scope| {
+            let matching = index.read();
+            scope.spawn(|| index.change_counting(&mut work, |_| {}));
+            // A writer that waits keeps new readers out.
+            while index.filters.try_read().is_some() {
+                thread::yield_now();
+            }
+            drop(matching);
+        });
+        assert!(work >= SHORT_WAIT_WORK);
     }
 }
