@@ -188,9 +188,12 @@ fn find_options(scene: &mut Scene<'_>) {
 
 fn leave_shared(scene: &mut Scene<'_>) {
     let filter = format!("$share/group/{}", scene.name("t"));
-    scene.broker.leave_subscribed(&scene.login("one"), &filter, 1);
+    // Both leave first, since one that is online may be given a message that is still on its way
+    // to the other. The first turn is that of the second to leave.
+    for member in ["two", "one"] {
+        scene.broker.leave_subscribed(&scene.login(member), &filter, 1);
+    }
     scene.publish(&scene.message("t", "queued"));
-    scene.broker.leave_subscribed(&scene.login("two"), &filter, 1);
 }
 
 fn find_shared(scene: &mut Scene<'_>) {

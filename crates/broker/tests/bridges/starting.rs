@@ -44,9 +44,10 @@ fn a_later_address_stands_in_until_the_first_answers() {
     let first = first.open();
     link.expect("E0 00");
     first.answer(V3_1_1).expect_close();
+    // Until then the link that is ending may get a message, which the next would send with DUP.
+    near.await_log("its first address answers again");
     publish(&near, message("a", "2").qos(1));
     first.accept(V3_1_1, NEW_SESSION).take(message("a", "2").qos(1));
-    near.await_log("its first address answers again");
 }
 
 #[test]
