@@ -92,6 +92,9 @@ fn read_option(draft: &mut Draft, name: &str, text: &str) {
     } else {
         return draft.report.problem(unknown_option(name));
     };
+    if text.starts_with('=') && !value.is_verbatim {
+        return draft.report.problem(stray_separator(name, "="));
+    }
     match outcome.map(|()| value.warning()) {
         Ok(None) => {}
         Ok(Some(warning)) => draft.report.warn(format_args!("{name}: {warning}")),
@@ -114,16 +117,18 @@ fn check_shape(name: &str, value: &str) -> Parsed<()> {
     }
     // A value may well start with a colon, as in `bind_address ::1`.
     let (bare_name, attached) = name.split_at(name.find(['=', ':']).unwrap_or(name.len()));
-    let separator = attached.get(..1).or(value.starts_with('=').then_some("="));
+    let separator = attached.get(..1).or((split_word(value).0 == "=").then_some("="));
     match separator {
         None => Ok(()),
         Some(_) if options::find(bare_name).is_none() && unsupported::find(bare_name).is_none() => {
             Err(unknown_option(bare_name))
         }
-        Some(separator) => {
-            Err(format!("{bare_name}: remove the `{separator}`; only a space precedes the value"))
-        }
+        Some(separator) => Err(stray_separator(bare_name, separator)),
     }
+}
+
+fn stray_separator(name: &str, separator: &str) -> String {
+    format!("{name}: remove the `{separator}`; only a space precedes the value")
 }
 
 fn apply(draft: &mut Draft, action: Action, name: &str, value: &mut Value) -> Parsed<()> {

@@ -34,11 +34,12 @@ pub(super) struct Value<'a> {
     doubt: Option<String>,
     /// The file or folder that the value needs to exist.
     pub(super) needed_path: Option<&'a Path>,
+    pub(super) is_verbatim: bool,
 }
 
 impl<'a> Value<'a> {
     pub(super) fn new(text: &'a str) -> Self {
-        Self { rest: text.trim(), doubt: None, needed_path: None }
+        Self { rest: text.trim(), doubt: None, needed_path: None, is_verbatim: false }
     }
 
     /// What the writer should be told about a value that was accepted.
@@ -166,8 +167,12 @@ impl<'a> Value<'a> {
         present(text)
     }
 
-    /// The rest of the line, where quotes and `#` are part of the value.
+    /// The rest of the line, where quotes, `#` and a leading `=` are part of the value.
     pub(super) fn verbatim(&mut self) -> Parsed<&'a str> {
+        self.is_verbatim = true;
+        if self.rest.starts_with('=') {
+            self.doubt = Some("the `=` is taken for part of the value".into());
+        }
         present(std::mem::take(&mut self.rest))
     }
 

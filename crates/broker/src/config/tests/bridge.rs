@@ -55,6 +55,13 @@ fn addresses_are_split_at_their_last_colon() {
 }
 
 #[test]
+fn a_password_may_start_with_an_equals_sign() {
+    let config = config("connection up\naddress far\ntopic a\nusername u\npassword =sesame");
+    assert_eq!(config.bridges[0].options.password.as_ref().unwrap().0, "=sesame");
+    assert_only(config.warnings(), "password: the `=` is taken for part of the value");
+}
+
+#[test]
 fn a_password_is_the_rest_of_its_line_and_is_never_shown() {
     let bridge = bridge("username u\npassword \"open #sesame");
     assert!(!format!("{bridge:?}").contains("sesame"));

@@ -230,7 +230,9 @@ fn the_syntax_of_other_formats_gets_the_remedy() {
     for line in ["allow_anonymous = false", "allow_anonymous=false", "allow_anonymous: false"] {
         assert_refused(line, "allow_anonymous: remove the `");
     }
-    assert_refused("auto_id_prefix = x", "remove the `=`");
+    for line in ["auto_id_prefix = x", "auto_id_prefix =x", "max_qos =1", "cluster_token = x"] {
+        assert_refused(line, "remove the `=`");
+    }
     for line in ["allow_anonymous \"true\"", "user 'me'", "auto_id_prefix “x”", "listener 0 \"/s\""]
     {
         assert_refused(line, "quotes");
