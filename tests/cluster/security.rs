@@ -101,7 +101,7 @@ fn a_credentials_file_admits_a_node() {
         |text: &str| format!("cluster_credentials_file {}", files.write("user.creds", text));
     assert_refused(&nats, &option("nonsense"), "user.creds");
     assert_refused(&nats, &option(&credentials(&stranger)), "authoriz");
-    assert_works(&nats, &option(&credentials(&account)));
+    assert_works(&nats, &option(&credentials(&account).replace('\n', "\r\n")));
 }
 
 #[test]
@@ -123,7 +123,9 @@ fn tls_is_verified_in_both_directions() {
     };
     assert_refused(&nats, &options(&other_ca_file, &ca), "invalid peer certificate");
     assert_refused(&nats, &options(&ca_file, &other_ca), "received fatal alert");
-    assert_works(&nats, &options(&ca_file, &ca));
+    let valid = options(&ca_file, &ca);
+    assert_refused(&nats, &valid.replace("node.key", "other.key"), "other.key");
+    assert_works(&nats, &valid);
 }
 
 #[test]

@@ -3,11 +3,11 @@
 
 use std::path::PathBuf;
 
-use crate::access;
 use crate::admin::Keys;
 use crate::bridge::Bridges;
 use crate::config::{Config, ConfigBuilder, ConfigError};
 use crate::net::Transport;
+use crate::{access, cluster};
 
 impl ConfigBuilder {
     /// Reads every source as [`build`](Self::build) does, and then the certificates, keys, password
@@ -39,6 +39,8 @@ fn file_problems(config: &Config, missing: &[PathBuf]) -> Vec<String> {
     let errors = transports.chain(access::check_files(config));
     let errors = errors.chain(Bridges::problems(config, missing));
     let errors = errors.chain(config.console.iter().flat_map(Keys::problems));
+    let errors =
+        errors.chain(config.cluster.iter().flat_map(|one| cluster::problems(one, missing)));
     let errors = errors.filter(|error| !missing.iter().any(|path| error.is_failure_to_read(path)));
     errors.map(|error| error.to_string()).collect()
 }

@@ -1,14 +1,19 @@
 //! Stands in for the cluster in a build without it, whose configuration cannot have one.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 
-use crate::access::Policy;
+use crate::access::{LoadError, Policy};
 use crate::alarm::Alarm;
 use crate::broker::StartError;
 use crate::config::ClusterSettings;
 use crate::engine::Shared;
 use crate::journal::Batch;
 use crate::net::{Clock, Mailbox};
+
+pub(crate) fn problems(_: &ClusterSettings, _: &[PathBuf]) -> Vec<LoadError> {
+    Vec::new()
+}
 
 #[derive(Debug)]
 pub(crate) struct Cluster;

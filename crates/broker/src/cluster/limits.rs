@@ -25,6 +25,8 @@ pub(super) const PARTS: usize = 4;
 pub(super) const ERRANDS: usize = 256;
 /// What waits in one subscription. Each sender waits for its answer, so this is ample.
 pub(super) const INBOX_MESSAGES: usize = 4096;
+/// A credentials file has a JWT and a seed, in a few KiB.
+pub(super) const CREDENTIALS_BYTES: usize = MIB;
 
 /// A snapshot is taken when the log has grown by this and by the size of the last one.
 pub(super) const SNAPSHOT_BYTES: u64 = 16 << 20;

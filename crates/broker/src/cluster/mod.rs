@@ -19,6 +19,7 @@ mod limits;
 mod log;
 mod nats;
 mod node;
+mod options;
 mod parcels;
 mod peers;
 mod round;
@@ -37,6 +38,7 @@ use tracing::{Dispatch, dispatcher};
 
 use self::limits::START_PATIENCE;
 use self::node::Host;
+pub(crate) use self::options::problems;
 #[cfg(feature = "console")]
 pub(crate) use self::peers::Peer;
 pub(crate) use self::peers::Peers;

@@ -11,16 +11,14 @@ use async_nats::jetstream::stream::{
     Config, DiscardPolicy, PurgeError, RawMessageErrorKind, Republish, StorageType, Stream,
 };
 use async_nats::jetstream::{self, Context, ErrorCode};
-use async_nats::{Client, ConnectErrorKind, ConnectOptions, Message, Subscriber};
+use async_nats::{Client, ConnectErrorKind, Message, Subscriber};
 use bytes::Bytes;
 use tokio::time::{Instant, sleep, timeout};
 use tracing::instrument::WithSubscriber;
 use tracing::{Dispatch, warn};
 
-use super::limits::{
-    BEATS_PER_TIMEOUT, INBOX_MESSAGES, PART_BYTES, PART_OVERHEAD_BYTES, REQUEST_TIMEOUT,
-    RETRY_PAUSE,
-};
+use super::limits::{PART_BYTES, PART_OVERHEAD_BYTES, REQUEST_TIMEOUT, RETRY_PAUSE};
+use super::options;
 use super::step::{FORMAT, NodeId, Sequence};
 use crate::config::ClusterSettings;
 use crate::seldom::Seldom;
@@ -62,8 +60,9 @@ pub(super) struct Nats {
 impl Nats {
     pub(super) async fn connect(settings: &ClusterSettings) -> Result<Self, Trouble> {
         let urls = settings.urls.join(",");
+        let options = options::load(settings).map_err(|error| Trouble::Refused(error.0))?;
         // The client would log its own steps, and with them what the server says.
-        let connect = options(settings).await?.connect(&settings.urls);
+        let connect = options.connect(&settings.urls);
         let client = connect.with_subscriber(Dispatch::none()).await.map_err(|error| {
             let cause = format!("cannot connect to NATS at {urls}: {error}");
             match error.kind() {
@@ -202,50 +201,6 @@ pub(super) async fn purge_below(stream: &Stream<()>, sequence: Sequence) -> Resu
 /// Of the copy that a stream sends out once it has stored a message.
 pub(super) fn sequence_of(copy: &Message) -> Option<Sequence> {
     copy.headers.as_ref()?.get(async_nats::header::NATS_SEQUENCE)?.as_str().parse().ok()
-}
-
-async fn options(settings: &ClusterSettings) -> Result<ConnectOptions, Trouble> {
-    let mut options = ConnectOptions::new()
-        .name(format!("dunlin {}", settings.node_name))
-        .subscription_capacity(INBOX_MESSAGES)
-        .connection_timeout(REQUEST_TIMEOUT / 2)
-        .request_timeout(Some(REQUEST_TIMEOUT))
-        // A server that hangs is left after three of these, which is within the node's lease.
-        .ping_interval(Duration::from_secs(settings.timeout_secs.into()) / (2 * BEATS_PER_TIMEOUT))
-        .reconnect_delay_callback(|attempts| RETRY_PAUSE * attempts.saturating_sub(1).min(5) as u32)
-        // What a server announces may be an address that this node was not meant to use.
-        .ignore_discovered_servers();
-    if let Some((name, password)) = settings.username.clone().zip(settings.password.clone()) {
-        options = options.user_and_password(name, password.0);
-    }
-    if let Some(token) = settings.token.clone() {
-        options = options.token(token.0);
-    }
-    if let Some(path) = &settings.credentials_file {
-        let unusable = |error| {
-            Trouble::Refused(format!(
-                "cluster_credentials_file: cannot use {}: {error}",
-                path.display()
-            ))
-        };
-        options = options.credentials_file(path).await.map_err(unusable)?;
-    }
-    if let Some(path) = &settings.ca_file {
-        options = options.add_root_certificates(path.clone()).require_tls(true);
-    }
-    if let Some((certificate, key)) =
-        settings.certificate_file.clone().zip(settings.key_file.clone())
-    {
-        options = options.add_client_certificate(certificate, key).require_tls(true);
-    }
-    for path in
-        [&settings.ca_file, &settings.certificate_file, &settings.key_file].into_iter().flatten()
-    {
-        std::fs::File::open(path).map_err(|error| {
-            Trouble::Refused(format!("cannot read {}: {error}", path.display()))
-        })?;
-    }
-    Ok(options)
 }
 
 async fn ensure(context: &Context, config: &Config) -> Result<(), Trouble> {

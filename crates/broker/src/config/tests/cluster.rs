@@ -36,3 +36,21 @@ fn options_without_a_url_get_a_warning_and_secrets_stay_out_of_debugging_output(
     );
     assert!(!format!("{:?}", build("cluster_url a\ncluster_token s3same")).contains("s3same"));
 }
+
+#[test]
+fn a_check_warns_of_a_missing_file_and_refuses_an_unusable_one() {
+    let dir = tempfile::tempdir().unwrap();
+    std::fs::write(dir.path().join("junk"), "nonsense").unwrap();
+    let check = |lines: &str, file| {
+        let lines = lines.replace("FILE", dir.path().join(file).to_str().unwrap());
+        Config::builder().text("cluster_url a").text(&lines).check()
+    };
+    for lines in [
+        "cluster_credentials_file FILE",
+        "cluster_cafile FILE",
+        "cluster_certfile FILE\ncluster_keyfile FILE",
+    ] {
+        assert!(check(lines, "absent").unwrap()[0].contains("absent"), "{lines}");
+        assert!(check(lines, "junk").unwrap_err().to_string().contains("junk"), "{lines}");
+    }
+}
