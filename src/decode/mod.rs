@@ -96,6 +96,7 @@ pub(crate) fn run(args: &Args) -> Status {
         _ if output.tally().malformed > 0 => return Status::Failure,
         _ => return Status::Success,
     };
+    // A line break in a file's name must not start another line.
     Status::Trouble.because(printable(&cause))
 }
 

@@ -1,12 +1,12 @@
 //! The messages that cannot cross a bridge, counted for each cause and reported.
 
 use std::mem;
-use std::time::{Duration, Instant};
 
 use dunlin_codec::ReasonCode;
 use tracing::warn;
 
-use crate::bounds::DROP_REPORT_MS;
+use crate::engine::{Hush, Millis};
+use crate::net::Clock;
 use crate::printable::Printable;
 
 #[derive(Clone, Copy, Debug, PartialEq, thiserror::Error)]
@@ -30,6 +30,7 @@ pub(super) enum Cause {
 #[derive(Debug)]
 pub(super) struct Drops {
     bridge: String,
+    clock: Clock,
     tallies: Vec<Tally>,
 }
 
@@ -38,25 +39,24 @@ struct Tally {
     cause: Cause,
     count: u64,
     reported: u64,
-    quiet_until: Instant,
+    hush: Hush,
 }
 
 impl Drops {
     pub(super) fn new(bridge: &str) -> Self {
-        Self { bridge: bridge.to_owned(), tallies: Vec::new() }
+        let clock = Clock::starting_at(Millis::default());
+        Self { bridge: bridge.to_owned(), clock, tallies: Vec::new() }
     }
 
     /// An acknowledgement does not say which `topic` it is about.
     pub(super) fn count(&mut self, cause: Cause, topic: Option<&str>) {
-        let now = Instant::now();
         let at = self.tallies.iter().position(|tally| tally.cause == cause).unwrap_or_else(|| {
-            self.tallies.push(Tally { cause, count: 0, reported: 0, quiet_until: now });
+            self.tallies.push(Tally { cause, count: 0, reported: 0, hush: Hush::default() });
             self.tallies.len() - 1
         });
         let tally = &mut self.tallies[at];
         tally.count += 1;
-        if now >= tally.quiet_until {
-            tally.quiet_until = now + Duration::from_millis(DROP_REPORT_MS);
+        if tally.hush.allows(self.clock.now()) {
             tally.report(&self.bridge, topic);
         }
     }

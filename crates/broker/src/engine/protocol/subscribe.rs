@@ -93,11 +93,30 @@ impl Engine {
         request: &mut Request,
         items: &[Item<'_>],
     ) -> Result<(), Stop> {
-        match request.kind {
-            Kind::Subscribe(identifier) => {
-                self.subscribe_each(caller, request, identifier, items)?
+        let filters = self.mount(caller, items);
+        let denied = match request.kind {
+            Kind::Subscribe(_) => self.prepare_to_subscribe(caller, &filters)?,
+            Kind::Unsubscribe => Vec::new(),
+        };
+        // Their own work has been counted. What comes on top is waiting.
+        let last_work = self.work() + TURN_WORK;
+        for (&item, mounted) in items.iter().zip(&filters) {
+            let reason = match request.kind {
+                Kind::Unsubscribe => self.unsubscribe_from(caller, mounted),
+                Kind::Subscribe(identifier) => {
+                    match self.subscribe_to(caller, item, mounted, identifier, &denied) {
+                        Ok(granted) => ReasonCode::granted(granted),
+                        Err(refusal) => self.refuse_filter(caller, request, item.0, refusal)?,
+                    }
+                }
+            };
+            request.reasons.push(reason);
+            if self.work() > last_work {
+                break;
             }
-            Kind::Unsubscribe => self.unsubscribe_each(caller, request, items),
+        }
+        if let Kind::Unsubscribe = request.kind {
+            self.note_unsubscribed(caller.slot);
         }
         // The answer vouches for these changes, even if it is made in a later turn.
         self.clients.hold_replies(caller.connection);
@@ -123,50 +142,45 @@ impl Engine {
         Ok(())
     }
 
-    /// Each filter is handled as if it had come alone [MQTT-3.8.4-4].
-    fn subscribe_each(
+    /// Each filter is handled as if it had come alone [MQTT-3.8.4-4]. Returns the QoS granted.
+    fn subscribe_to(
+        &mut self,
+        caller: &Caller,
+        (filter, mut options): Item<'_>,
+        mounted: &str,
+        identifier: u32,
+        denied: &[Box<str>],
+    ) -> Result<QoS, Refusal> {
+        let mounted = TopicFilter::new(mounted).map_err(|_| Refusal::Unmountable)?;
+        if denied.binary_search_by(|one| (**one).cmp(mounted.as_str())).is_ok() {
+            return Err(Refusal::NotAuthorized);
+        }
+        let session = self.clients.sessions[caller.slot].key;
+        let is_bridge = self.clients.connections[caller.connection].is_bridge;
+        // [MQTT5-3.2.2-10]
+        options.qos = options.qos.min(caller.max_qos);
+        // What a bridge forwards must not come back to it, and must stay retained.
+        options.no_local |= is_bridge && filter.share_name().is_none();
+        options.retain_as_published |= is_bridge;
+        self.subscribe(mounted, Subscriber { session, options, identifier }, !is_bridge)?;
+        trace::subscribed(self.clients.name_of(caller.connection), options.qos, mounted.as_str());
+        Ok(options.qos)
+    }
+
+    fn refuse_filter(
         &mut self,
         caller: &Caller,
         request: &mut Request,
-        identifier: u32,
-        items: &[Item<'_>],
-    ) -> Result<(), Stop> {
-        let filters = self.mount(caller, items);
-        let denied = self.prepare_to_subscribe(caller, &filters)?;
-        let session = self.clients.sessions[caller.slot].key;
-        let is_bridge = self.clients.connections[caller.connection].is_bridge;
-        let last_work = self.work() + TURN_WORK;
-        for (&(filter, mut options), mounted) in items.iter().zip(&filters) {
-            if self.work() > last_work {
-                break;
-            }
-            // [MQTT5-3.2.2-10]
-            options.qos = options.qos.min(caller.max_qos);
-            // What a bridge forwards must not come back to it, and must stay retained.
-            options.no_local |= is_bridge && filter.share_name().is_none();
-            options.retain_as_published |= is_bridge;
-            let subscriber = Subscriber { session, options, identifier };
-            let subscribed = match TopicFilter::new(mounted) {
-                Err(_) => Err(Refusal::Unmountable),
-                Ok(_) if denied.binary_search_by(|one| (**one).cmp(mounted)).is_ok() => {
-                    Err(Refusal::NotAuthorized)
-                }
-                Ok(mounted) => self.subscribe(mounted, subscriber, !is_bridge),
-            };
-            let Err(refusal) = subscribed else {
-                trace::subscribed(self.clients.name_of(caller.connection), options.qos, mounted);
-                request.reasons.push(ReasonCode::granted(options.qos));
-                continue;
-            };
-            self.count_refused_subscription(caller.slot, filter.as_str(), refusal);
-            // 3.1 has no way to refuse a subscription.
-            if caller.version == Version::V3_1 {
-                return Err(CloseReason::SubscriptionRefused.into());
-            }
-            request.reasons.push(refusal.code());
-            request.last_refusal = Some(refusal);
+        filter: TopicFilter<'_>,
+        refusal: Refusal,
+    ) -> Result<ReasonCode, Stop> {
+        self.count_refused_subscription(caller.slot, filter.as_str(), refusal);
+        // 3.1 has no way to refuse a subscription.
+        if caller.version == Version::V3_1 {
+            return Err(CloseReason::SubscriptionRefused.into());
         }
-        Ok(())
+        request.last_refusal = Some(refusal);
+        Ok(refusal.code())
     }
 
     /// Waits for all that has to come before these filters, and returns those that are denied.
@@ -197,29 +211,18 @@ impl Engine {
             .ok_or(Stop::Wait(Wait::Answer))
     }
 
-    fn unsubscribe_each(&mut self, caller: &Caller, request: &mut Request, items: &[Item<'_>]) {
+    fn unsubscribe_from(&mut self, caller: &Caller, mounted: &str) -> ReasonCode {
+        let client = self.clients.name_of(caller.connection);
         let restriction = self.clients.sessions[caller.slot].restriction.as_ref();
-        let rights = restriction.map(|one| Arc::clone(&one.rights));
-        let last_work = self.work() + TURN_WORK;
-        for text in &self.mount(caller, items) {
-            if self.work() > last_work {
-                break;
-            }
-            let client = self.clients.name_of(caller.connection);
-            if rights.as_ref().is_some_and(|rights| !rights.may_unsubscribe(text)) {
-                debug!("Denied UNSUBSCRIBE from {} ('{}')", Printable(client), Printable(&**text));
-                request.reasons.push(ReasonCode::NOT_AUTHORIZED);
-                continue;
-            }
-            trace::unsubscribed(client, text);
-            let existed =
-                TopicFilter::new(text).is_ok_and(|one| self.unsubscribe(caller.slot, one));
-            request.reasons.push(match existed {
-                true => ReasonCode::SUCCESS,
-                false => ReasonCode::NO_SUBSCRIPTION_EXISTED,
-            });
+        if restriction.is_some_and(|one| !one.rights.may_unsubscribe(mounted)) {
+            debug!("Denied UNSUBSCRIBE from {} ('{}')", Printable(client), Printable(mounted));
+            return ReasonCode::NOT_AUTHORIZED;
         }
-        self.note_unsubscribed(caller.slot);
+        trace::unsubscribed(client, mounted);
+        match TopicFilter::new(mounted).is_ok_and(|one| self.unsubscribe(caller.slot, one)) {
+            true => ReasonCode::SUCCESS,
+            false => ReasonCode::NO_SUBSCRIPTION_EXISTED,
+        }
     }
 
     /// The filters as the broker knows them: with the mount point, after any `$share/NAME/`.

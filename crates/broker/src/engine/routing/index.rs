@@ -9,7 +9,7 @@ use std::time::Duration;
 use dunlin_codec::TopicFilter;
 use foldhash::fast::RandomState;
 use hashbrown::HashTable;
-use parking_lot::{RwLock, RwLockReadGuard};
+use parking_lot::{RwLock, RwLockReadGuard, RwLockWriteGuard};
 use slab::Slab;
 
 use super::group::{Group, Groups};
@@ -48,7 +48,7 @@ impl SubscriptionIndex {
 
     /// Every worker routes by the change as soon as this returns.
     pub(in crate::engine) fn change<T>(&self, change: impl FnOnce(&mut Filters) -> T) -> T {
-        self.change_counting(&mut 0, change)
+        self.apply(self.filters.write(), change)
     }
 
     /// For a change that clients can cause in any number. Each might wait for a long match, so the
@@ -62,10 +62,18 @@ impl SubscriptionIndex {
             *work += SHORT_WAIT_WORK;
             self.filters.try_write_for(Duration::from_micros(SHORT_WAIT_US))
         });
-        let mut filters = soon.unwrap_or_else(|| {
+        let filters = soon.unwrap_or_else(|| {
             *work += TURN_WORK;
             self.filters.write()
         });
+        self.apply(filters, change)
+    }
+
+    fn apply<T>(
+        &self,
+        mut filters: RwLockWriteGuard<'_, Filters>,
+        change: impl FnOnce(&mut Filters) -> T,
+    ) -> T {
         let result = change(&mut filters);
         self.generation.store(filters.generation, Ordering::Release);
         result
