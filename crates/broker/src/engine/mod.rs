@@ -2,8 +2,8 @@
 //!
 //! Its owner tells it the time and what happened (`handle_*`), and asks what to do (`poll_*`).
 //! A turn is: [`Engine::begin_turn`], any input and mail, [`Engine::end_turn`],
-//! [`Engine::submit_journal`], then [`Engine::poll_mail`], [`Engine::poll_transmit`] and
-//! [`Engine::poll_event`] until each is empty.
+//! [`Engine::hand_over`], then [`Engine::poll_transmit`] and [`Engine::poll_event`] until each is
+//! empty.
 
 mod abuse;
 mod arrival;
@@ -32,8 +32,8 @@ mod trace;
 
 use std::collections::VecDeque;
 use std::io::Write;
-use std::mem;
 use std::sync::Arc;
+use std::{iter, mem};
 
 use hashbrown::HashTable;
 use tracing::warn;
@@ -67,6 +67,7 @@ pub(crate) use {routing::SessionKey, statistics::Statistics};
 
 use crate::access::{Asker, Policy, Question};
 use crate::bounds::{ACCEPTS_PER_TURN, HEAVY_BACKLOG_BYTES, HEAVY_WORK, TURN_WORK};
+use crate::journal::Batch;
 
 /// What the owner of the sockets has to do.
 #[derive(Debug)]
@@ -269,8 +270,30 @@ impl Engine {
         self.writes_left = self.clients.buffers.dirty.len();
     }
 
-    /// Mail for a worker, which may be this one. Handing it over before any socket is written means
-    /// that a message is with its receivers' workers by the time it is acknowledged.
+    /// Gives the turn's changes to `submit` and its mail to `send`. Doing so before any socket is
+    /// written means that a message is with its receivers' workers by the time it is acknowledged.
+    ///
+    /// A store's log must have a message before any receiver has. A cluster sends nothing stored
+    /// by mail, but it does send back retained messages and wills, and those must not overtake what
+    /// their client has published before them.
+    pub(crate) fn hand_over(
+        &mut self,
+        submit: impl FnOnce(Batch) -> Vec<u8>,
+        mut send: impl FnMut(WorkerId, Mail),
+    ) {
+        let mut send_mail = |engine: &mut Self| {
+            iter::from_fn(|| engine.poll_mail()).for_each(|(to, mail)| send(to, mail));
+        };
+        if self.clients.journal.is_shared {
+            send_mail(self);
+            self.submit_journal(submit);
+        } else {
+            self.submit_journal(submit);
+            send_mail(self);
+        }
+    }
+
+    /// Mail for a worker, which may be this one.
     pub(crate) fn poll_mail(&mut self) -> Option<(WorkerId, Mail)> {
         self.router.exchange.poll_mail()
     }

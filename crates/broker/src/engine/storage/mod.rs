@@ -40,7 +40,7 @@ impl Default for StorageBounds {
 
 impl Engine {
     /// Hands the turn's changes, if there are any, to `submit`, which returns a spare buffer.
-    /// This comes before the turn's mail, so that the log has a message before any receiver has.
+    /// [`Self::hand_over`] says when.
     pub(crate) fn submit_journal(&mut self, submit: impl FnOnce(Batch) -> Vec<u8>) {
         if self.clients.journal.submit(submit) {
             self.shared.progress(self.worker).note_submitted();

@@ -1,8 +1,8 @@
 //! Cases that need an exact time or the engine's own counters, and that the simulation reaches too
 //! seldom.
 
-mod grace;
 mod misuse;
+mod node;
 
 use std::collections::BTreeMap;
 use std::io::{self, Write};

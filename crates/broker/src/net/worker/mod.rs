@@ -385,12 +385,10 @@ impl Worker {
         self.errands.drain(..).for_each(|errand| errand.0(&mut self.engine));
         let sockets = &mut self.sockets;
         self.engine.end_turn(|id| socket(sockets, id).map_or(0, |one| one.stream.unsent_bytes()));
-        if let Some(submitter) = &self.submitter {
-            self.engine.submit_journal(&*submitter.0);
-        }
-        while let Some((to, mail)) = self.engine.poll_mail() {
-            self.mailboxes[usize::from(to)].send(Letter::Engine(mail));
-        }
+        self.engine.hand_over(
+            |batch| self.submitter.as_ref().map_or(Vec::new(), |submitter| submitter.0(batch)),
+            |to, mail| self.mailboxes[usize::from(to)].send(Letter::Engine(mail)),
+        );
         while let Some(id) = self.engine.poll_transmit() {
             if let Some(socket) = socket(&mut self.sockets, id) {
                 self.engine.transmit(id, &mut socket.stream);
