@@ -110,10 +110,12 @@ fn sessions_and_messages_expire_with_no_owner_alive() {
     let brief = |id| Login::new(V5, id).resuming().with(SessionExpiryInterval(BRIEF_SECS));
     let lasting = persistent(V5, "lasting");
     a.leave_subscribed(&lasting, "t", 1);
-    a.leave_subscribed(&brief("absent"), "t", 1);
+    let mut absent = a.log_in(&brief("absent"));
+    absent.subscribe("t", 1);
     let _present = a.log_in(&brief("present"));
     a.publish(message("t", "brief").qos(1).retained().with(MessageExpiryInterval(BRIEF_SECS)));
     a.publish(message("t", "lasting").qos(1));
+    absent.cut();
 
     a.stop(Stop::Kill);
     b.await_log("Node a has been expelled from the cluster.");
@@ -132,9 +134,11 @@ fn sessions_and_messages_expire_while_no_node_runs() {
     let brief = Login::new(V5, "brief").resuming().with(SessionExpiryInterval(2));
     let lasting = persistent(V5, "lasting");
     a.leave_subscribed(&lasting, "t", 1);
-    a.leave_subscribed(&brief, "t", 1);
+    let mut connected = a.log_in(&brief);
+    connected.subscribe("t", 1);
     a.publish(message("t", "brief").qos(1).with(MessageExpiryInterval(2)));
     a.publish(message("t", "lasting").qos(1));
+    connected.cut();
 
     a.stop(Stop::Clean);
     thread::sleep(Duration::from_secs(4));

@@ -32,7 +32,10 @@ fn the_script_starts_a_cluster_and_leaves_nothing_behind() {
     let mut lines = BufReader::new(script.0.stdout.as_mut().unwrap()).lines();
     assert!(lines.any(|line| line.unwrap().contains("Ctrl-C")));
 
-    let link = |index: usize| Link::open(ports[index].port, &Login::new(V3_1_1, "")).unwrap().0;
+    let open = |index: usize| Link::open(ports[index].port, &Login::new(V3_1_1, ""));
+    // The script goes by a line that is logged a moment earlier.
+    eventually("the nodes take clients", || (0..3).all(|index| open(index).is_ok()));
+    let link = |index| open(index).unwrap().0;
     let mut subscriber = link(0);
     subscriber.queue("82 ( 0001 't' 01 )").receive().unwrap();
     link(1).publish_series("t", 0..1, 8);

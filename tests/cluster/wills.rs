@@ -85,13 +85,18 @@ fn a_client_that_says_goodbye_and_returns_at_once_loses_nothing_and_leaves_no_wi
     let nats = Nats::single();
     let [a, b] = nats.nodes("max_byte_rate 1000000000");
     let mut watcher = b.subscriber("watcher", "#", 0);
+    let mut witness = a.subscriber("witness", "$marker", 0);
     let login = Login::new(V5, "device").will(will("device"));
     for next in [&a, &b] {
         let mut device = a.log_in(&login);
         // Nothing comes round the log until the successor has asked.
         nats.servers[0].signal(Signal::SIGSTOP);
         let (state, reading) = (message("state", "asleep"), message("reading", "21"));
-        device.send_message(&state.clone().retained()).send_message(&reading);
+        // In one write, so that the reading waits behind the state when the marker has come out.
+        let marker = message("$marker", "");
+        let together = [&marker, &state.clone().retained(), &reading].map(|one| one.encode(V5));
+        device.send_bytes(&together.concat());
+        witness.take(marker);
         // Far more than one read takes from a client that has a rate.
         device.send_message(&message("$unwanted", vec![0; 60_000])).send("E0 00");
         let mut successor = next.attempt(&login);

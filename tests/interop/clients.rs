@@ -86,7 +86,9 @@ fn a_persistent_session_collects_messages_while_its_client_is_away() {
     }
     // QoS 2 comes last, because some libraries hand it over only at its PUBREL.
     let orders = [(0, "not kept"), (1, "first"), (1, "second"), (2, "third"), (2, "fourth")];
-    orders.iter().for_each(|(qos, payload)| peers[0].publish("orders", *qos, payload));
+    // One client id puts them all on one worker, so a later acknowledgement covers the first.
+    let sender = peers[0].with(&["-i", "sender"]);
+    orders.iter().for_each(|(qos, payload)| sender.publish("orders", *qos, payload));
     for peer in &peers {
         let mut subscriber = persistent(peer).subscribe("other", 0);
         for (qos, payload) in &orders[1..] {

@@ -174,7 +174,13 @@ impl Vacancy {
     pub(crate) fn new() -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let port = listener.local_addr().unwrap().port();
-        Self { port, _connection: [dial(port), listener.accept().unwrap().0] }
+        let _connection = [dial(port), listener.accept().unwrap().0];
+        // A child that another test is just starting shares the descriptor, so closing is not enough.
+        #[cfg(target_os = "linux")]
+        TcpStream::from(std::os::fd::OwnedFd::from(listener))
+            .shutdown(std::net::Shutdown::Both)
+            .unwrap();
+        Self { port, _connection }
     }
 }
 

@@ -13,7 +13,9 @@ const END: u64 = u64::MAX;
 fn overfill_one_session(policy: &str, sent: u64) -> Vec<u64> {
     let (dir, policy) = (DataDir::new(), format!("queue_full_policy={policy}"));
     let [hoarder, other] = ["hoarder", "other"].map(|client_id| persistent(V5, client_id));
-    let mut broker = dir.start(&[QUOTA, &policy, "sys_interval=1"]);
+    // The receiver's worker does the dropping. If that were another and fell behind, what the
+    // publisher's has recorded meanwhile would fill so small a store.
+    let mut broker = dir.start(&[QUOTA, &policy, "sys_interval=1", "worker_threads=1"]);
     broker.leave_subscribed(&hoarder, "flood", 1);
     broker.leave_subscribed(&other, "trickle", 1);
     let mut publisher = broker.link(&Login::new(V5, "publisher"));

@@ -40,7 +40,8 @@ fn a_killed_client_sends_the_rest_after_its_restart() {
     if let Some(argument) = child_argument() {
         return run(be_the_device(&argument));
     }
-    in_each_version("", async |server, version| {
+    // Mosquitto 2.0 reorders messages once a reader's window is full of both QoS 1 and QoS 2.
+    in_each_version("max_inflight_messages 0", async |server, version| {
         let store = server.path("store");
         let index = VERSIONS.iter().position(|&one| one == version).unwrap();
         let device = |count: usize, port: u16| {

@@ -5,6 +5,7 @@ use std::net::Ipv4Addr;
 use std::process::{Child, Command, Stdio};
 
 use nix::sys::signal::{Signal, kill};
+use nix::sys::wait::{WaitPidFlag, waitpid};
 use nix::unistd::Pid;
 use serde_json::Value;
 
@@ -128,9 +129,13 @@ impl Server {
         });
     }
 
+    /// After SIGSTOP it returns once all its threads stand still.
     pub(crate) fn signal(&self, signal: Signal) {
-        let id = self.process.as_ref().unwrap().id();
-        kill(Pid::from_raw(id.try_into().unwrap()), signal).unwrap();
+        let pid = Pid::from_raw(self.process.as_ref().unwrap().id().try_into().unwrap());
+        kill(pid, signal).unwrap();
+        if signal == Signal::SIGSTOP {
+            waitpid(pid, Some(WaitPidFlag::WUNTRACED)).unwrap();
+        }
     }
 
     pub(crate) fn kill(&mut self) {

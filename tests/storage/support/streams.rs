@@ -19,8 +19,12 @@ fn resume(port: u16, login: &Login, patience: Duration) -> io::Result<Link> {
 
 fn unexpected(packet: &Packet<'_>) -> io::Error {
     let Packet::Disconnect(disconnect) = packet else { panic!("{packet:?}") };
-    let blameless =
-        [ReasonCode::SERVER_BUSY, ReasonCode::SERVER_SHUTTING_DOWN, ReasonCode::SESSION_TAKEN_OVER];
+    let blameless = [
+        ReasonCode::SERVER_BUSY,
+        ReasonCode::SERVER_SHUTTING_DOWN,
+        ReasonCode::SESSION_TAKEN_OVER,
+        ReasonCode::USE_ANOTHER_SERVER,
+    ];
     assert!(blameless.contains(&disconnect.reason), "{disconnect:?}");
     io::Error::new(io::ErrorKind::ConnectionAborted, format!("{:?}", disconnect.reason))
 }

@@ -270,8 +270,10 @@ fn a_slowed_client_holds_up_nobody_else_and_a_reload_frees_it() {
     slowed.expect_accepted(false);
     slowed.send_message(&large).send_message(&message("b", ""));
     broker.await_log("is being slowed to max_byte_rate");
+    // The line may be logged before the first message is handed to the subscriber's worker.
+    subscriber.take(large.clone());
     broker.connect(V5, "free").publish(large.clone()).publish(message("c", ""));
-    subscriber.take(large.clone()).take(large).take(message("c", "")).expect_nothing();
+    subscriber.take(large).take(message("c", "")).expect_nothing();
     broker.reload(site.config(&options(0))).unwrap();
     subscriber.take(message("b", ""));
 }

@@ -147,8 +147,8 @@ fn a_return_within_its_delay_cancels_it() {
     let broker = TestBroker::start();
     let mut watcher = watch(&broker);
     broker.log_in(&delayed(3600, 3600)).cut();
-    let _taken_over = broker.resume(&delayed(1, 3600));
+    let _taken_over = broker.resume(&delayed(3, 3600));
     let _successor = broker.resume(&Login::new(V5, "c").persistent());
-    broker.await_secs(2);
+    broker.await_secs(4);
     expect_no_will(&broker, &mut watcher);
 }

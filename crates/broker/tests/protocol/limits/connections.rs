@@ -134,6 +134,8 @@ fn connections_that_have_not_logged_in_share_16_mib_and_the_largest_go() {
 #[test]
 fn probes_that_open_and_close_the_port_are_not_logged() {
     for broker in each_broker("") {
+        // In a cluster, its CONNACK shows that every node has logged the others' joining.
+        let _logged_in = broker.connect(V5, "logged-in");
         let lines_before = broker.log_lines();
         (0..50).for_each(|_| broker.open(V5).cut());
         assert_eq!(broker.log_lines(), lines_before);

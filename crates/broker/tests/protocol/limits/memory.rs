@@ -15,9 +15,10 @@ struct Bystanders {
 }
 
 impl Bystanders {
-    /// Each gets 400 kB of its own.
+    /// Each gets 300 kB of its own. Together with a full channel between two workers, which nobody
+    /// can give up, that is below the seven eighths of the limit that shedding aims for.
     fn queue_up(broker: &TestBroker, payload_bytes: usize) -> Self {
-        let count = 400_000 / payload_bytes;
+        let count = 300_000 / payload_bytes;
         let logins = (0..8).map(|number| {
             let name = format!("bystander-{number}");
             let login = absent_subscriber(broker, V3_1_1, &name, &name, 1);
@@ -53,12 +54,17 @@ fn take_queue(broker: &TestBroker, login: &Login) -> Vec<usize> {
 fn a_growing_queue_gives_way_by_its_policy() {
     for policy in ["drop_newest", "drop_oldest"] {
         for payload_bytes in PAYLOAD_SIZES {
-            for broker in each_broker(&format!("{LIMIT}\nqueue_full_policy {policy}")) {
+            let options = format!("{LIMIT}\nqueue_full_policy {policy}\nsys_interval 1");
+            for broker in each_broker(&options) {
                 let bystanders = Bystanders::queue_up(&broker, payload_bytes);
                 let hoarder = absent_subscriber(&broker, V5, "hoarder", "t", 1);
                 let count = 3 * LIMIT_BYTES / payload_bytes;
                 publish_all(&broker, series("t", count, payload_bytes));
                 broker.await_log("dropped for client hoarder");
+                // A survey may still be on its way round the workers.
+                let mut meter = broker.subscriber(V5, "meter", "$SYS/broker/heap/current", 0);
+                while meter.receive_message().text().parse::<usize>().unwrap() > LIMIT_BYTES {}
+                meter.cut();
 
                 let kept = take_queue(&broker, &hoarder);
                 assert!(kept.is_sorted_by(|a, b| a < b));
