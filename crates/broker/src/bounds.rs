@@ -34,6 +34,8 @@ pub(crate) const TURN_WORK: usize = 8 * MIB;
 pub(crate) const HEAVY_WORK: usize = TURN_WORK / 16;
 /// So is one with more input than this that has not been handled.
 pub(crate) const HEAVY_BACKLOG_BYTES: usize = 16 * KIB;
+/// The longest that such connections are put off in favour of the others, or while memory is freed.
+pub(crate) const HEAVY_PATIENCE_MS: u64 = 250;
 /// The work of one delivery, besides its bytes.
 pub(crate) const DELIVERY_WORK: usize = 64;
 /// The work of looking at one entry of a list.
@@ -124,7 +126,7 @@ pub(crate) const GROUP_BYTES: usize = 768;
 /// What each level of a filter with wildcards may cost in the trie.
 pub(crate) const FILTER_LEVEL_BYTES: usize = 80;
 
-/// One client's filters may average this, or the end of its session would stall its worker.
+/// One client's filters may average this, or its move or restoration would stall its worker.
 pub(crate) const FILTER_ALLOWANCE_BYTES: usize = KIB;
 /// They may always take this together, however few are allowed.
 pub(crate) const LEAST_ALLOWANCE_BYTES: usize = 4 * MIB;
@@ -134,9 +136,7 @@ pub(crate) const PASSING_BYTES: usize = OUTPUT_BYTES;
 
 /// The work of freeing memory in one turn, unless the limit is exceeded by much.
 pub(crate) const SHED_WORK: usize = TURN_WORK / 4;
-/// After such a turn, how long costly connections wait for the next.
-pub(crate) const SHED_PAUSE_MS: u64 = 10;
-/// The longest that they wait in one go, and that one survey's list of holders is used.
+/// The longest that one survey's list of holders is used.
 pub(crate) const LONGEST_SHED_MS: u64 = 250;
 /// How long the broker stays over `memory_limit` after finding nothing to free, before it looks again.
 pub(crate) const SURVEY_PAUSE_MS: u64 = 100;

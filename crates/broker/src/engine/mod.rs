@@ -48,7 +48,7 @@ pub(crate) use cluster::{Mirrored, Standing};
 use lobby::Lobby;
 use memory::Shedding;
 pub(crate) use protocol::Handoff;
-use protocol::{CloseReason, Scratch};
+use protocol::{CloseReason, Remains, Scratch};
 pub(crate) use routing::Mail;
 use routing::Router;
 pub(crate) use shared::{IN_PROCESS, ListenerId, Shared, WorkerId};
@@ -96,6 +96,7 @@ pub(crate) struct Engine {
     lobby: Lobby,
     /// Set while memory is freed over several turns.
     shedding: Option<Shedding>,
+    remains: VecDeque<Remains>,
     notes: Notes,
     history: History,
     reporter: Reporter,
@@ -126,6 +127,7 @@ impl Engine {
             id_hasher: foldhash::fast::RandomState::default(),
             lobby: Lobby::default(),
             shedding: None,
+            remains: VecDeque::new(),
             notes: Notes::default(),
             history: History::new(now),
             reporter: Reporter::default(),
@@ -246,6 +248,7 @@ impl Engine {
             self.watch_tree();
         }
         self.run_timers(unsent);
+        self.remove_remains();
         self.answer_waiting_rivals();
         // Queues have a share of their own, so that busy publishers cannot starve them.
         self.clients.buffers.work = 0;
@@ -370,6 +373,7 @@ impl Engine {
             && to_refill.is_empty()
             && orphans.is_empty()
             && self.shedding.is_none()
+            && self.remains.is_empty()
             && !self.clients.can_submit_reads()
             && !self.clients.journal.has_unsubmitted()
             && !self.router.exchange.has_unsent();

@@ -3,7 +3,7 @@
 use tracing::warn;
 
 use super::{Clients, SessionSlot};
-use crate::bounds::{DROP_REPORT_MS, LOG_WORK, LOGGED_CHARS};
+use crate::bounds::{DROP_REPORT_MS, LOG_WORK, LOGGED_CHARS, TURN_WORK};
 use crate::config::Limits;
 use crate::engine::message::MessageView;
 use crate::engine::statistics::Count;
@@ -188,6 +188,13 @@ impl Default for Drops {
     }
 }
 
+#[cfg(test)]
+impl Drops {
+    pub(in crate::engine) fn has_unreported(&self) -> bool {
+        self.unreported != 0
+    }
+}
+
 impl Clients {
     #[cold]
     pub(in crate::engine) fn count_refusal(
@@ -225,9 +232,14 @@ impl Clients {
         drops.unreported |= 1 << cause as u32;
         self.dropped[cause as usize] += count;
         self.counts.add(Count::PublishesDropped, if cause.is_inbound() { 0 } else { count });
-        if drops.timer == Millis::NEVER || is_first {
-            self.report_drops(slot);
+        if drops.timer != Millis::NEVER && !is_first {
+            return;
         }
+        if self.buffers.work <= TURN_WORK {
+            return self.report_drops(slot);
+        }
+        // One message can cause a line for each of a fleet, and timers are served a few at a time.
+        self.timers.set(Timer::DropReport(slot), &mut drops.timer, self.now);
     }
 
     /// Logs the drops that have not been logged, and stays quiet for a while if there were any.

@@ -177,6 +177,10 @@ impl Engine {
             }
         }
         slots(self).into_iter().for_each(|slot| self.discard_session(slot, None));
+        // The index is about to be cleared, and its ids with it.
+        while !self.remains.is_empty() {
+            self.remove_remains();
+        }
         let clients = &mut self.clients;
         (clients.dealings, clients.orphans, clients.reads, clients.pages_awaited) =
             Default::default();

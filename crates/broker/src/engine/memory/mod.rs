@@ -30,8 +30,6 @@ pub(super) struct Memory {
     is_surveying: AtomicBool,
     /// No survey starts before this time.
     paused_until: AtomicU64,
-    heavy_paused_since: AtomicU64,
-    heavy_paused_until: AtomicU64,
 }
 
 impl Memory {
@@ -44,8 +42,6 @@ impl Memory {
             session_bytes: Counter::default(),
             is_surveying: AtomicBool::new(false),
             paused_until: AtomicU64::new(0),
-            heavy_paused_since: AtomicU64::new(0),
-            heavy_paused_until: AtomicU64::new(0),
         }
     }
 

@@ -7,9 +7,7 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 use std::sync::atomic::Ordering;
 
-use crate::bounds::{
-    LONGEST_SHED_MS, LOOKUP_WORK, PASSING_BYTES, SHED_PAUSE_MS, SHED_WORK, SURVEY_PAUSE_MS,
-};
+use crate::bounds::{LONGEST_SHED_MS, LOOKUP_WORK, PASSING_BYTES, SHED_WORK, SURVEY_PAUSE_MS};
 use crate::engine::Engine;
 use crate::engine::client::{ConnectionId, DropCause, SessionSlot};
 use crate::engine::protocol::CloseReason;
@@ -74,20 +72,10 @@ impl Engine {
         self.shared.memory.set_worker_bytes(self.worker, self.clients.held_bytes);
     }
 
-    /// Costly connections are not read before this, or they would fill memory faster than a crowd
-    /// of small holders can give it up.
-    pub(crate) fn heavy_paused_until(&self) -> Millis {
-        Millis(self.shared.memory.heavy_paused_until.load(Ordering::Relaxed))
-    }
-
-    /// A pause that has lasted its longest is followed by a gap, so nobody is starved.
-    fn pause_heavy(&self) {
-        let (memory, now) = (&self.shared.memory, self.clients.now);
-        if now > self.heavy_paused_until().plus_ms(SHED_PAUSE_MS) {
-            memory.heavy_paused_since.store(now.0, Ordering::Relaxed);
-        }
-        let latest = memory.heavy_paused_since.load(Ordering::Relaxed) + LONGEST_SHED_MS;
-        memory.heavy_paused_until.store(latest.min(now.0 + SHED_PAUSE_MS), Ordering::Relaxed);
+    /// Meanwhile heavy connections should wait, or they would fill memory faster than a crowd of
+    /// small holders can give it up.
+    pub(crate) fn is_freeing_memory(&self) -> bool {
+        self.shared.memory.is_surveying.load(Ordering::Relaxed)
     }
 
     /// Unless one is under way.
@@ -184,7 +172,6 @@ impl Engine {
             self.publish_held_bytes();
             let excess_bytes = self.shared.memory.excess_bytes();
             if self.work() > last_work && !self.shared.memory.is_far_over() {
-                self.pause_heavy();
                 self.shedding = Some(shedding);
                 return;
             }

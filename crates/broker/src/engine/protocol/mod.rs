@@ -14,6 +14,7 @@ mod instalments;
 mod negotiate;
 mod publish;
 mod reason;
+mod remains;
 mod subscribe;
 mod subscriptions;
 mod timeout;
@@ -29,6 +30,7 @@ pub(super) use publish::Scratch;
 pub(super) use publish::{has_too_many_levels, is_reserved};
 pub(super) use reason::CloseReason;
 use reason::Violation;
+pub(super) use remains::Remains;
 
 use super::client::{ConnectionId, SessionSlot, Wait};
 

@@ -194,36 +194,14 @@ impl Engine {
         self.clients.sessions[slot].unsubscribed_at_ticket =
             self.shared.retained.read().next_ticket(self.worker);
     }
-
-    pub(super) fn unsubscribe_all(&mut self, slot: SessionSlot) {
-        let session = &mut self.clients.sessions[slot];
-        if session.subscription_count() == 0 {
-            return;
-        }
-        self.clients.buffers.work +=
-            change_work(session.subscription_count(), session.subscription_bytes);
-        let (ids, groups) =
-            (std::mem::take(&mut session.filters), std::mem::take(&mut session.groups));
-        self.shared.index.change_counting(&mut self.clients.buffers.work, |filters| {
-            ids.iter().for_each(|id| filters.unsubscribe(id, session.key));
-            groups.values().for_each(|group| filters.leave(group, session.key));
-        });
-        self.shared.memory.release(std::mem::take(&mut session.subscription_bytes));
-    }
 }
 
-/// The work of adding or removing one subscription.
+/// The work of adding or removing one subscription, which grows with its levels.
 pub(super) fn filter_work(filter: &str) -> usize {
-    change_work(1, subscription_bytes(filter))
+    (CHANGE_WORK + subscription_bytes(filter) / FILTER_LEVEL_BYTES * LOOKUP_WORK).min(TURN_WORK)
 }
 
-/// The work of adding or removing subscriptions that take `bytes`. That grows with their levels.
-fn change_work(count: usize, bytes: usize) -> usize {
-    let lookups = (bytes / FILTER_LEVEL_BYTES).saturating_mul(LOOKUP_WORK);
-    count.saturating_mul(CHANGE_WORK).saturating_add(lookups).min(TURN_WORK)
-}
-
-fn subscription_bytes(filter: &str) -> usize {
+pub(super) fn subscription_bytes(filter: &str) -> usize {
     let trie_bytes = first_wildcard(filter)
         .map_or(0, |_| filter.len() + (filter.matches('/').count() + 1) * FILTER_LEVEL_BYTES);
     let group_bytes = if filter.starts_with("$share/") { GROUP_BYTES } else { 0 };

@@ -85,7 +85,59 @@ fn filters_that_await_their_turn_are_charged_and_go_with_their_connection() {
     assert!((1..10_000).contains(&engine.clients.sessions[SessionSlot(0)].subscription_count()));
     assert!(engine.clients.held_bytes > packet.len());
     turn(&mut engine, 0, id, None);
+    settle(&mut engine);
     assert_eq!([engine.leftovers(), engine.shared.leftovers()].concat(), [""; 0]);
+}
+
+/// Takes turns without input while one is due, and returns how many.
+fn settle(engine: &mut Engine) -> usize {
+    let now = engine.clients.now;
+    let mut count = 0;
+    while engine.poll_timeout().is_some_and(|due| due <= now) {
+        engine.begin_turn(now);
+        engine.end_turn(|_| 0);
+        count += 1;
+    }
+    count
+}
+
+#[test]
+fn very_many_subscriptions_go_over_several_turns_and_bring_nothing_to_the_next_session() {
+    let (mut engine, filters) = (engine(""), numbered_filters(20_000));
+    let leaver = connect(&mut engine, 0);
+    assert_eq!(subscribe(&mut engine, leaver, &filters), filters.len());
+    turn(&mut engine, 0, leaver, None);
+
+    let heir = connect(&mut engine, 0);
+    let messages = (0..20_000).step_by(100).map(|number| format!("{number}/x"));
+    let messages = messages.flat_map(|topic| publish(&topic, QoS::AtMostOnce, 0, &[]));
+    assert!(turn(&mut engine, 0, heir, Some(&Vec::from_iter(messages))).is_empty());
+    assert!(settle(&mut engine) > 1);
+    turn(&mut engine, 0, heir, None);
+    assert_eq!([engine.leftovers(), engine.shared.leftovers()].concat(), [""; 0]);
+}
+
+#[test]
+fn drops_for_a_crowd_are_logged_over_several_turns() {
+    const CROWD: usize = 8000;
+    let mut engine = engine("max_queued_messages 1");
+    let publisher = connect(&mut engine, 0);
+    for _ in 0..CROWD {
+        let id = connect(&mut engine, 60);
+        subscribe(&mut engine, id, &["absent"]);
+        turn(&mut engine, 0, id, None);
+    }
+    for _ in 0..2 {
+        turns(&mut engine, publisher, &publish("absent", QoS::AtLeastOnce, 1, &[]));
+    }
+    let unreported = |engine: &Engine| {
+        let all = engine.clients.sessions.iter().filter_map(|session| session.drops.as_ref());
+        all.filter(|drops| drops.has_unreported()).count()
+    };
+    assert_eq!(engine.clients.dropped[DropCause::QueuedMessages as usize], CROWD as u64);
+    assert!(unreported(&engine) > 0);
+    settle(&mut engine);
+    assert_eq!(unreported(&engine), 0);
 }
 
 #[test]
@@ -144,11 +196,10 @@ fn a_crowd_of_small_queues_gives_way_over_several_turns() {
     while engine.clients.dropped[DropCause::Memory as usize] == 0 {
         turn(&mut engine, 0, publisher, Some(&publish("absent", QoS::AtLeastOnce, 1, &[])));
     }
-    assert!(engine.heavy_paused_until() > Millis(0));
+    assert!(engine.is_freeing_memory());
     assert!(engine.shared.memory.used_bytes() > LIMIT_BYTES / 8 * 7);
-    while engine.poll_timeout() == Some(Millis(0)) {
-        turn(&mut engine, 0, publisher, Some(&[]));
-    }
+    settle(&mut engine);
+    assert!(!engine.is_freeing_memory());
     assert!(engine.shared.memory.used_bytes() <= LIMIT_BYTES / 8 * 7);
 }
 

@@ -17,7 +17,9 @@ use super::listener::Acceptor;
 use super::mailbox::{Errand, Letter, Mailbox};
 use super::stream::Stream;
 use crate::access::Service;
-use crate::bounds::{EVENTS_PER_TURN, HANDSHAKE_STEPS_PER_TURN, READ_BYTES};
+use crate::bounds::{
+    EVENTS_PER_TURN, HANDSHAKE_STEPS_PER_TURN, HEAVY_PATIENCE_MS, READ_BYTES, TURN_WORK,
+};
 use crate::engine::{Arrival, ConnectionId, Engine, Event, Hush, IN_PROCESS, Millis, Peer};
 use crate::journal::Batch;
 
@@ -77,6 +79,7 @@ pub(crate) struct Worker {
     ready: VecDeque<ConnectionId>,
     /// Those of them that are heavy. They come last, so a quiet client waits for one at most.
     heavy: VecDeque<ConnectionId>,
+    heavy_served_at: Millis,
     /// Those of them that are in a handshake, of which a turn serves only a few.
     handshakes: VecDeque<ConnectionId>,
     /// The worker that was given the last handshake.
@@ -112,6 +115,7 @@ impl Worker {
             sockets: Vec::new(),
             ready: VecDeque::new(),
             heavy: VecDeque::new(),
+            heavy_served_at: now,
             acceptors: Vec::new(),
             is_open: false,
             accept_at: None,
@@ -151,7 +155,13 @@ impl Worker {
     }
 
     fn heavy_due(&self) -> Option<Millis> {
-        (!self.heavy.is_empty()).then(|| self.engine.heavy_paused_until())
+        // Nothing says when memory has been freed on another worker, so this one looks again.
+        (!self.heavy.is_empty()).then(|| self.now.plus_ms(self.puts_off_heavy(false).into()))
+    }
+
+    fn puts_off_heavy(&self, has_served_one: bool) -> bool {
+        (has_served_one || self.engine.is_freeing_memory())
+            && self.now < self.heavy_served_at.plus_ms(HEAVY_PATIENCE_MS)
     }
 
     fn turn(&mut self, events: &Events, buffer: &mut [u8]) {
@@ -175,16 +185,17 @@ impl Worker {
             }
         }
         self.read_mail();
-        let light_count = self.ready.len();
-        let is_heavy_due = self.heavy_due().is_some_and(|due| due <= self.now);
-        let heavy_count = if is_heavy_due { self.heavy.len() } else { 0 };
-        self.serve_some(light_count, |worker| worker.ready.pop_front(), buffer);
-        if light_count > 0 && heavy_count > 0 {
-            // What the light ones have caused is on its way before a heavy one is served.
-            self.finish_turn();
-            self.engine.begin_turn(self.now);
+        let (light_count, heavy_count) = (self.ready.len(), self.heavy.len());
+        let was_heavy = self.serve_some(light_count, |worker| worker.ready.pop_front(), buffer);
+        if heavy_count > 0 && !self.puts_off_heavy(was_heavy) {
+            if light_count > 0 {
+                // What the light ones have caused is on its way before a heavy one is served.
+                self.finish_turn();
+                self.engine.begin_turn(self.now);
+            }
+            self.serve_some(heavy_count, |worker| worker.heavy.pop_front(), buffer);
+            self.heavy_served_at = self.now;
         }
-        self.serve_some(heavy_count, |worker| worker.heavy.pop_front(), buffer);
         for _ in 0..HANDSHAKE_STEPS_PER_TURN.min(self.handshakes.len()) {
             let Some(id) = self.handshakes.pop_front() else { break };
             self.mailbox.handshakes.fetch_sub(1, Relaxed);
@@ -198,13 +209,14 @@ impl Worker {
         self.finish_turn();
     }
 
-    /// Serves at least one, and no more once the turn is spent.
+    /// Serves at least one, and no more once the turn is spent. Returns whether one has spent it
+    /// all by itself.
     fn serve_some(
         &mut self,
         most: usize,
         next: fn(&mut Self) -> Option<ConnectionId>,
         buffer: &mut [u8],
-    ) {
+    ) -> bool {
         for _ in 0..most {
             let Some(id) = next(self) else { break };
             let earlier_work = self.engine.work();
@@ -216,9 +228,10 @@ impl Worker {
                 self.list(id);
             }
             if self.engine.is_turn_spent() {
-                break;
+                return self.engine.work() - earlier_work >= TURN_WORK;
             }
         }
+        false
     }
 
     fn note_readable(&mut self, id: ConnectionId, must_drain: bool) {
