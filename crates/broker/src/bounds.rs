@@ -101,7 +101,7 @@ pub(crate) const WRITE_SLICES: usize = 64;
 /// Bytes on their way from one worker to another beyond which their publishers are paused.
 pub(crate) const CHANNEL_BYTES: usize = 4 * MIB;
 /// What each receiver of a message counts there at least: queueing takes its time whatever the size.
-pub(crate) const LEAST_DELIVERY_BYTES: usize = 128;
+pub(crate) const LEAST_DELIVERY_BYTES: usize = LOOKUP_WORK;
 /// The receiver returns credit in steps of this, so that light traffic needs no answer.
 pub(crate) const CREDIT_STEP_BYTES: usize = MIB;
 
