@@ -125,6 +125,8 @@ fn tls_is_verified_in_both_directions() {
     assert_refused(&nats, &options(&ca_file, &other_ca), "received fatal alert");
     let valid = options(&ca_file, &ca);
     assert_refused(&nats, &valid.replace("node.key", "other.key"), "other.key");
+    files.write("marked.crt", &format!("\u{feff}{}", ca.pem()));
+    assert_refused(&nats, &valid.replace("ca.crt", "marked.crt"), "byte-order mark");
     assert_works(&nats, &valid);
 }
 

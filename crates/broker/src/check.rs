@@ -39,8 +39,7 @@ fn file_problems(config: &Config, missing: &[PathBuf]) -> Vec<String> {
     let errors = transports.chain(access::check_files(config));
     let errors = errors.chain(Bridges::problems(config, missing));
     let errors = errors.chain(config.console.iter().flat_map(Keys::problems));
-    let errors =
-        errors.chain(config.cluster.iter().flat_map(|one| cluster::problems(one, missing)));
+    let errors = errors.chain(config.cluster.iter().flat_map(cluster::problems));
     let errors = errors.filter(|error| !missing.iter().any(|path| error.is_failure_to_read(path)));
     errors.map(|error| error.to_string()).collect()
 }

@@ -1,6 +1,5 @@
 //! Stands in for the cluster in a build without it, whose configuration cannot have one.
 
-use std::path::PathBuf;
 use std::sync::Arc;
 
 use crate::access::{LoadError, Policy};
@@ -11,7 +10,7 @@ use crate::engine::Shared;
 use crate::journal::Batch;
 use crate::net::{Clock, Mailbox};
 
-pub(crate) fn problems(_: &ClusterSettings, _: &[PathBuf]) -> Vec<LoadError> {
+pub(crate) fn problems(_: &ClusterSettings) -> Vec<LoadError> {
     Vec::new()
 }
 

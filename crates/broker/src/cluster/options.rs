@@ -1,15 +1,28 @@
 //! A node's settings, and the files that they name, as options of the NATS client.
 
+use std::fmt::Display;
+use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use async_nats::ConnectOptions;
+use encoding_rs::Encoding;
+use rustls::RootCertStore;
+use rustls::crypto::ring;
+use rustls::pki_types::pem::PemObject;
+use rustls::pki_types::{CertificateDer, PrivateKeyDer};
+use rustls::sign::CertifiedKey;
 
 use super::limits::{
     BEATS_PER_TIMEOUT, CREDENTIALS_BYTES, INBOX_MESSAGES, REQUEST_TIMEOUT, RETRY_PAUSE,
 };
 use crate::access::LoadError;
 use crate::config::{ClusterSettings, load_text};
+
+const CREDENTIALS_FILE: &str = "cluster_credentials_file";
+const CA_FILE: &str = "cluster_cafile";
+const CERTIFICATE_FILE: &str = "cluster_certfile";
+const KEY_FILE: &str = "cluster_keyfile";
 
 pub(super) fn load(settings: &ClusterSettings) -> Result<ConnectOptions, LoadError> {
     let mut options = ConnectOptions::new()
@@ -31,24 +44,26 @@ pub(super) fn load(settings: &ClusterSettings) -> Result<ConnectOptions, LoadErr
     if let Some(path) = &settings.credentials_file {
         options = with_credentials(options, path)?;
     }
-    let (ca_file, identity) = (settings.ca_file.as_ref(), identity(settings));
-    check_tls_files(ca_file, identity)?;
-    if let Some(path) = ca_file {
+    if let Some(path) = &settings.ca_file {
+        check_authorities(path)?;
         options = options.add_root_certificates(path.clone()).require_tls(true);
     }
-    if let Some((certificate, key)) = identity {
+    if let Some(files @ (certificate, key)) = identity(settings) {
+        check_identity(files)?;
         options = options.add_client_certificate(certificate.clone(), key.clone());
         options = options.require_tls(true);
     }
     Ok(options)
 }
 
-/// What is wrong with those files that are not `missing`.
-pub(crate) fn problems(settings: &ClusterSettings, missing: &[PathBuf]) -> Vec<LoadError> {
-    let ca_file = settings.ca_file.as_ref().filter(|path| !missing.contains(path));
-    let credentials = settings.credentials_file.iter();
-    let errors = credentials.filter_map(|path| with_credentials(ConnectOptions::new(), path).err());
-    errors.chain(check_tls_files(ca_file, identity(settings)).err()).collect()
+pub(crate) fn problems(settings: &ClusterSettings) -> Vec<LoadError> {
+    let check_credentials = |path| with_credentials(ConnectOptions::new(), path).map(drop);
+    let outcomes = [
+        settings.credentials_file.as_deref().map(check_credentials),
+        settings.ca_file.as_deref().map(check_authorities),
+        identity(settings).map(check_identity),
+    ];
+    outcomes.into_iter().filter_map(|outcome| outcome?.err()).collect()
 }
 
 fn identity(settings: &ClusterSettings) -> Option<(&PathBuf, &PathBuf)> {
@@ -56,26 +71,45 @@ fn identity(settings: &ClusterSettings) -> Option<(&PathBuf, &PathBuf)> {
 }
 
 fn with_credentials(options: ConnectOptions, path: &Path) -> Result<ConnectOptions, LoadError> {
-    const OPTION: &str = "cluster_credentials_file";
     let text = load_text(path, CREDENTIALS_BYTES)
-        .map_err(|error| LoadError::unreadable(OPTION, path, error))?;
-    options
-        .credentials(&text)
-        .map_err(|error| LoadError(format!("{OPTION}: cannot use {}: {error}", path.display())))
+        .map_err(|error| LoadError::unreadable(CREDENTIALS_FILE, path, error))?;
+    options.credentials(&text).map_err(|error| unusable(CREDENTIALS_FILE, path, error))
 }
 
-/// The client reads them anew for each connection, but names no file in its errors, and reports
-/// some of those as if the server were away.
-fn check_tls_files(
-    ca_file: Option<&PathBuf>,
-    identity: Option<(&PathBuf, &PathBuf)>,
-) -> Result<(), LoadError> {
-    if ca_file.is_none() && identity.is_none() {
-        return Ok(());
+/// The client reads them anew for each connection, as these do, but names no file in its errors.
+fn check_authorities(path: &Path) -> Result<(), LoadError> {
+    let mut roots = RootCertStore::empty();
+    let mut certificates = certificates(CA_FILE, path)?.into_iter();
+    certificates.try_for_each(|one| roots.add(one)).map_err(|error| unusable(CA_FILE, path, error))
+}
+
+#[expect(deprecated, reason = "ring lacks post-quantum key exchange, but is our one provider")]
+fn check_identity((certificate_file, key_file): (&PathBuf, &PathBuf)) -> Result<(), LoadError> {
+    let chain = certificates(CERTIFICATE_FILE, certificate_file)?;
+    let key = PrivateKeyDer::from_pem_slice(&read_pem(KEY_FILE, key_file)?)
+        .map_err(|_| unusable(KEY_FILE, key_file, "it has no PEM key without a passphrase"))?;
+    CertifiedKey::from_der(chain, key, &ring::default_provider()).map(drop).map_err(|error| {
+        let key_file = key_file.display();
+        let cause = format!("it must be X.509 version 3, and for the key in {key_file} ({error})");
+        unusable(CERTIFICATE_FILE, certificate_file, cause)
+    })
+}
+
+fn certificates(option: &str, path: &Path) -> Result<Vec<CertificateDer<'static>>, LoadError> {
+    let all: Result<Vec<_>, _> = CertificateDer::pem_slice_iter(&read_pem(option, path)?).collect();
+    let all = all.map_err(|error| unusable(option, path, error))?;
+    if all.is_empty() { Err(unusable(option, path, "it has no PEM certificate")) } else { Ok(all) }
+}
+
+fn read_pem(option: &str, path: &Path) -> Result<Vec<u8>, LoadError> {
+    let bytes = fs::read(path).map_err(|error| LoadError::unreadable(option, path, error))?;
+    // The client would pass over the first item in silence.
+    match Encoding::for_bom(&bytes) {
+        Some(_) => Err(unusable(option, path, "save it as UTF-8 without a byte-order mark")),
+        None => Ok(bytes),
     }
-    let tls =
-        ca_file.into_iter().fold(dunlin_tls::Client::builder(), |tls, path| tls.ca_file(path));
-    let tls =
-        identity.into_iter().fold(tls, |tls, (certificate, key)| tls.identity(certificate, key));
-    tls.load().map(drop).map_err(|error| LoadError(format!("TLS towards NATS: {error}")))
+}
+
+fn unusable(option: &str, path: &Path, cause: impl Display) -> LoadError {
+    LoadError(format!("{option}: cannot use {}: {cause}", path.display()))
 }
