@@ -3,7 +3,7 @@
 //! Linux maps 64 KiB of a program around each page that is used, so scattered code would make
 //! several megabytes of the tools and of unused features resident.
 
-use std::env;
+use std::{env, fs};
 
 const SCRIPT: &str = "packaging/layout/broker.ld";
 
@@ -14,6 +14,9 @@ fn main() {
     let has_other_linker =
         !var("RUSTC_LINKER").is_empty() || var("CARGO_ENCODED_RUSTFLAGS").contains("link");
     if var("CARGO_CFG_TARGET_OS") == "linux" && var("PROFILE") == "release" && !has_other_linker {
-        println!("cargo::rustc-link-arg-bins=-T{}/{SCRIPT}", var("CARGO_MANIFEST_DIR"));
+        // Cargo corrects a path in there when the checkout has been moved.
+        let copy = var("OUT_DIR") + "/broker.ld";
+        fs::copy(SCRIPT, &copy).expect("the linker script is part of the package");
+        println!("cargo::rustc-link-arg-bins=-T{copy}");
     }
 }
