@@ -34,8 +34,6 @@ pub(crate) const TURN_WORK: usize = 8 * MIB;
 pub(crate) const HEAVY_WORK: usize = TURN_WORK / 16;
 /// So is one with more input than this that has not been handled.
 pub(crate) const HEAVY_BACKLOG_BYTES: usize = 16 * KIB;
-/// The longest that such connections are put off in favour of the others, or while memory is freed.
-pub(crate) const HEAVY_PATIENCE_MS: u64 = 250;
 /// The work of one delivery, besides its bytes.
 pub(crate) const DELIVERY_WORK: usize = 64;
 /// The work of looking at one entry of a list.
@@ -136,7 +134,7 @@ pub(crate) const PASSING_BYTES: usize = OUTPUT_BYTES;
 
 /// The work of freeing memory in one turn, unless the limit is exceeded by much.
 pub(crate) const SHED_WORK: usize = TURN_WORK / 4;
-/// The longest that one survey's list of holders is used.
+/// The longest that heavy connections wait for that, and that one survey's list of holders is used.
 pub(crate) const LONGEST_SHED_MS: u64 = 250;
 /// How long the broker stays over `memory_limit` after finding nothing to free, before it looks again.
 pub(crate) const SURVEY_PAUSE_MS: u64 = 100;

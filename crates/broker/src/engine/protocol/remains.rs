@@ -21,6 +21,7 @@ impl Engine {
         let session = &mut self.clients.sessions[slot];
         let (key, ids, groups) =
             (session.key, mem::take(&mut session.filters), mem::take(&mut session.groups));
+        session.subscription_bytes = 0;
         // All at once, since a group would go on giving it messages.
         if !groups.is_empty() {
             self.shared.index.change_counting(&mut self.clients.buffers.work, |filters| {

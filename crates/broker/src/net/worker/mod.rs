@@ -18,7 +18,7 @@ use super::mailbox::{Errand, Letter, Mailbox};
 use super::stream::Stream;
 use crate::access::Service;
 use crate::bounds::{
-    EVENTS_PER_TURN, HANDSHAKE_STEPS_PER_TURN, HEAVY_PATIENCE_MS, READ_BYTES, TURN_WORK,
+    EVENTS_PER_TURN, HANDSHAKE_STEPS_PER_TURN, LONGEST_SHED_MS, READ_BYTES, TURN_WORK,
 };
 use crate::engine::{Arrival, ConnectionId, Engine, Event, Hush, IN_PROCESS, Millis, Peer};
 use crate::journal::Batch;
@@ -80,6 +80,7 @@ pub(crate) struct Worker {
     /// Those of them that are heavy. They come last, so a quiet client waits for one at most.
     heavy: VecDeque<ConnectionId>,
     heavy_served_at: Millis,
+    has_skipped_heavy: bool,
     /// Those of them that are in a handshake, of which a turn serves only a few.
     handshakes: VecDeque<ConnectionId>,
     /// The worker that was given the last handshake.
@@ -116,6 +117,7 @@ impl Worker {
             ready: VecDeque::new(),
             heavy: VecDeque::new(),
             heavy_served_at: now,
+            has_skipped_heavy: false,
             acceptors: Vec::new(),
             is_open: false,
             accept_at: None,
@@ -156,12 +158,11 @@ impl Worker {
 
     fn heavy_due(&self) -> Option<Millis> {
         // Nothing says when memory has been freed on another worker, so this one looks again.
-        (!self.heavy.is_empty()).then(|| self.now.plus_ms(self.puts_off_heavy(false).into()))
+        (!self.heavy.is_empty()).then(|| self.now.plus_ms(self.is_heavy_paused().into()))
     }
 
-    fn puts_off_heavy(&self, has_served_one: bool) -> bool {
-        (has_served_one || self.engine.is_freeing_memory())
-            && self.now < self.heavy_served_at.plus_ms(HEAVY_PATIENCE_MS)
+    fn is_heavy_paused(&self) -> bool {
+        self.engine.is_freeing_memory() && self.now < self.heavy_served_at.plus_ms(LONGEST_SHED_MS)
     }
 
     fn turn(&mut self, events: &Events, buffer: &mut [u8]) {
@@ -187,7 +188,9 @@ impl Worker {
         self.read_mail();
         let (light_count, heavy_count) = (self.ready.len(), self.heavy.len());
         let was_heavy = self.serve_some(light_count, |worker| worker.ready.pop_front(), buffer);
-        if heavy_count > 0 && !self.puts_off_heavy(was_heavy) {
+        // One that has proved heavy takes the place of the others, but not twice in a row.
+        self.has_skipped_heavy = was_heavy && !self.has_skipped_heavy;
+        if heavy_count > 0 && !self.has_skipped_heavy && !self.is_heavy_paused() {
             if light_count > 0 {
                 // What the light ones have caused is on its way before a heavy one is served.
                 self.finish_turn();
