@@ -276,9 +276,10 @@ impl Engine {
     /// Gives the turn's changes to `submit` and its mail to `send`. Doing so before any socket is
     /// written means that a message is with its receivers' workers by the time it is acknowledged.
     ///
-    /// A store's log must have a message before any receiver has. A cluster sends nothing stored
-    /// by mail, but it does send back retained messages and wills, and those must not overtake what
-    /// their client has published before them.
+    /// The log must have a message before any receiver's worker can record something about it. A
+    /// cluster also sends back retained messages and wills, which must not overtake what their
+    /// client has published before them. So there the mail goes first, and a lock keeps the
+    /// receivers' batches behind this one.
     pub(crate) fn hand_over(
         &mut self,
         submit: impl FnOnce(Batch) -> Vec<u8>,
@@ -287,7 +288,10 @@ impl Engine {
         let mut send_mail = |engine: &mut Self| {
             iter::from_fn(|| engine.poll_mail()).for_each(|(to, mail)| send(to, mail));
         };
-        if self.clients.journal.is_shared {
+        let standing = self.shared.standing.as_ref();
+        if let Some(standing) = standing.filter(|_| self.clients.journal.has_unsubmitted()).cloned()
+        {
+            let _alone = standing.handing_over.lock();
             send_mail(self);
             self.submit_journal(submit);
         } else {

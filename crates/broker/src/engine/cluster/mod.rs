@@ -16,6 +16,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64};
 
 pub(crate) use mirror::Mirrored;
+use parking_lot::Mutex;
 
 use super::client::ConnectionId;
 use super::time::Millis;
@@ -33,6 +34,8 @@ pub(crate) struct Standing {
     pub(crate) next_unique: AtomicU64,
     /// No queued message has a higher id.
     pub(crate) last_queued: AtomicU64,
+    /// Held by a worker from its turn's mail until the cluster has its batch.
+    pub(super) handing_over: Mutex<()>,
 }
 
 impl Standing {

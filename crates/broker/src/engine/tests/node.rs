@@ -65,10 +65,10 @@ fn mail_neither_ends_the_grace_nor_makes_it_endless() {
     }
 }
 
-/// The retained one goes round the cluster, and may be back before its worker takes another step.
-#[test]
-fn a_message_is_with_its_receivers_worker_before_a_later_retained_one_is_with_the_cluster() {
-    let mut engines = node::<2>();
+/// The engines of a publisher and a subscriber, in the middle of a turn in which the first has
+/// published a message and then a retained one.
+fn node_with_mail_and_a_batch() -> [Engine; 2] {
+    let mut engines = node();
     let [publisher, subscriber] = engines.each_mut().map(|engine| {
         let id = log_in(engine);
         confirm(engine);
@@ -79,12 +79,32 @@ fn a_message_is_with_its_receivers_worker_before_a_later_retained_one_is_with_th
     let plain = publish("t", QoS::AtMostOnce, 0, &[]);
     let retained = [&[plain[0] | 1], &plain[1..]].concat();
     turn(near, 0, publisher, Some(&[plain, retained].concat()));
+    engines
+}
 
-    let steps = RefCell::new(Vec::new());
+/// The retained one goes round the cluster, and may be back before its worker takes another step.
+#[test]
+fn a_message_is_with_its_receivers_worker_before_a_later_retained_one_is_with_the_cluster() {
+    let ([mut near, _], steps) = (node_with_mail_and_a_batch(), RefCell::new(Vec::new()));
     let submit = |_| {
         steps.borrow_mut().push("cluster");
         Vec::new()
     };
     near.hand_over(submit, |_, _| steps.borrow_mut().push("mail"));
     assert_eq!(steps.into_inner(), ["mail", "cluster"]);
+}
+
+/// It would take its own batch's confirmation for the sender's too, and send at QoS 2 what a crash
+/// could have routed again.
+#[test]
+fn a_receivers_worker_cannot_submit_between_the_mail_and_the_senders_batch() {
+    let [mut near, far] = node_with_mail_and_a_batch();
+    let (standing, steps) = (far.shared.standing.as_ref().unwrap(), RefCell::new(Vec::new()));
+    let note = || steps.borrow_mut().push(standing.handing_over.is_locked());
+    let submit = |_| {
+        note();
+        Vec::new()
+    };
+    near.hand_over(submit, |_, _| note());
+    assert_eq!(steps.into_inner(), [true, true]);
 }
