@@ -134,7 +134,8 @@ pub(crate) const PASSING_BYTES: usize = OUTPUT_BYTES;
 
 /// The work of freeing memory in one turn, unless the limit is exceeded by much.
 pub(crate) const SHED_WORK: usize = TURN_WORK / 4;
-/// The longest that heavy connections wait for that, and that one survey's list of holders is used.
+/// The longest that heavy connections wait while memory is freed, and that one survey's list of
+/// holders is used.
 pub(crate) const LONGEST_SHED_MS: u64 = 250;
 /// How long the broker stays over `memory_limit` after finding nothing to free, before it looks again.
 pub(crate) const SURVEY_PAUSE_MS: u64 = 100;

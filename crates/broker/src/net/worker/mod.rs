@@ -79,10 +79,11 @@ pub(crate) struct Worker {
     ready: VecDeque<ConnectionId>,
     /// Those of them that are heavy. They come last, so a quiet client waits for one at most.
     heavy: VecDeque<ConnectionId>,
-    heavy_served_at: Millis,
-    has_skipped_heavy: bool,
     /// Those of them that are in a handshake, of which a turn serves only a few.
     handshakes: VecDeque<ConnectionId>,
+    heavy_served_at: Millis,
+    /// Whether the last turn went to a light connection that proved heavy.
+    has_skipped_heavy: bool,
     /// The worker that was given the last handshake.
     last_dealt: usize,
     acceptors: Vec<Acceptor>,
