@@ -8,7 +8,7 @@ use std::ops::Range;
 use dunlin_codec::{SubscriptionOptions, TopicFilter};
 
 use super::subscribe::{Item, Request};
-use super::subscriptions::filter_work;
+use super::subscriptions::{change_work, subscription_bytes};
 use super::{Caller, Stop};
 use crate::bounds::TURN_WORK;
 use crate::engine::Engine;
@@ -49,7 +49,7 @@ pub(super) fn first_instalment<'a>(
     let last_work = *work + TURN_WORK;
     let has_time = |(filter, _): &Item<'a>| {
         let earlier_work = *work;
-        *work += filter_work(filter.as_str());
+        *work += change_work(subscription_bytes(filter.as_str()));
         earlier_work < last_work
     };
     items.take_while(has_time).collect()

@@ -4,7 +4,7 @@
 
 use std::{mem, vec};
 
-use super::subscriptions::{filter_work, subscription_bytes};
+use super::subscriptions::{change_work, subscription_bytes};
 use crate::bounds::TURN_WORK;
 use crate::engine::Engine;
 use crate::engine::client::SessionSlot;
@@ -27,8 +27,10 @@ impl Engine {
             self.shared.index.change_counting(&mut self.clients.buffers.work, |filters| {
                 groups.values().for_each(|group| filters.leave(group, key));
             });
-            self.clients.buffers.work += groups.keys().map(|text| filter_work(text)).sum::<usize>();
-            self.shared.memory.release(groups.keys().map(|text| subscription_bytes(text)).sum());
+            for bytes in groups.keys().map(|text| subscription_bytes(text)) {
+                self.clients.buffers.work += change_work(bytes);
+                self.shared.memory.release(bytes);
+            }
         }
         if ids.len() == 0 {
             return;
@@ -59,8 +61,9 @@ impl Engine {
             while work < TURN_WORK
                 && let Some(id) = ids.next()
             {
-                work += filter_work(filters.pattern(id));
-                bytes += subscription_bytes(filters.pattern(id));
+                let own_bytes = subscription_bytes(filters.pattern(id));
+                work += change_work(own_bytes);
+                bytes += own_bytes;
                 filters.unsubscribe(id, session);
             }
         });

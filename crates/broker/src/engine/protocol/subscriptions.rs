@@ -196,9 +196,9 @@ impl Engine {
     }
 }
 
-/// The work of adding or removing one subscription, which grows with its levels.
-pub(super) fn filter_work(filter: &str) -> usize {
-    (CHANGE_WORK + subscription_bytes(filter) / FILTER_LEVEL_BYTES * LOOKUP_WORK).min(TURN_WORK)
+/// The work of adding or removing a subscription that takes `bytes`. That grows with its levels.
+pub(super) fn change_work(bytes: usize) -> usize {
+    (CHANGE_WORK + bytes / FILTER_LEVEL_BYTES * LOOKUP_WORK).min(TURN_WORK)
 }
 
 pub(super) fn subscription_bytes(filter: &str) -> usize {
