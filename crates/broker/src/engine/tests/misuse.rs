@@ -3,13 +3,6 @@
 use dunlin_codec::Unsubscribe;
 
 use super::*;
-use crate::journal::Notice;
-
-fn retain(topic: &str, list: &[Property<'_>]) -> Vec<u8> {
-    let mut packet = publish(topic, QoS::AtMostOnce, 0, list);
-    packet[0] |= 1;
-    packet
-}
 
 #[test]
 fn deep_filters_are_more_work_than_flat_ones() {
@@ -63,17 +56,15 @@ fn the_one_answer_waits_for_the_store_although_the_last_filters_change_nothing()
     let shared = Shared::new(Policy::of(config.unwrap()), Vec::new(), 0).with_store(Arc::default());
     let mut engine = Engine::new(Arc::new(shared), 0, Millis(0));
     let id = engine.handle_accept(IN_PROCESS, Peer::InProcess).unwrap();
-    let confirm = |engine: &mut Engine| {
-        let position = engine.clients.journal.position();
-        engine.submit_journal(|_| Vec::new());
-        engine.handle_notice(Notice::Confirmed(position));
+    let released_reply = |engine: &mut Engine| {
+        confirm(engine);
         turn(engine, 0, id, Some(&[])).remove(&id).unwrap()[0]
     };
     turn(&mut engine, 0, id, Some(b"\x10\x13\0\x04MQTT\x05\0\0\0\x05\x11\0\0\0\x3C\0\x01c"));
-    assert_eq!(confirm(&mut engine), 0x20);
+    assert_eq!(released_reply(&mut engine), 0x20);
     let filters = [vec!["granted".into()], numbered_filters(10_000)].concat();
     assert!(turns(&mut engine, id, &subscription(&filters)).concat().is_empty());
-    assert_eq!(confirm(&mut engine), 0x90);
+    assert_eq!(released_reply(&mut engine), 0x90);
 }
 
 #[test]

@@ -17,6 +17,7 @@ use super::client::{DropCause, SessionSlot};
 use super::{ConnectionId, Engine, IN_PROCESS, Millis, Peer, Shared};
 use crate::Config;
 use crate::access::Policy;
+use crate::journal::Notice;
 use crate::journal::record::{Record, decode_all};
 
 type Outputs = BTreeMap<ConnectionId, Vec<u8>>;
@@ -111,6 +112,18 @@ fn publish(topic: &str, qos: QoS, id: u16, list: &[Property<'_>]) -> Vec<u8> {
         (TopicName::new(topic).ok(), PacketId::new(id), properties(list));
     let (dup, retain, properties, payload) = (false, false, properties.as_properties(), b"x");
     encode(Packet::Publish(Publish { dup, qos, retain, topic, packet_id, properties, payload }))
+}
+
+fn retain(topic: &str, list: &[Property<'_>]) -> Vec<u8> {
+    let mut packet = publish(topic, QoS::AtMostOnce, 0, list);
+    packet[0] |= 1;
+    packet
+}
+
+fn confirm(engine: &mut Engine) {
+    let position = engine.clients.journal.position();
+    engine.submit_journal(|_| Vec::new());
+    engine.handle_notice(Notice::Confirmed(position));
 }
 
 /// Whether `input` is more than one turn's work.

@@ -6,7 +6,6 @@ use std::sync::atomic::Ordering::Relaxed;
 use super::*;
 use crate::bounds::TAKEOVER_PATIENCE_MS;
 use crate::engine::{Count, Mail};
-use crate::journal::Notice;
 
 fn node<const WORKERS: usize>() -> [Engine; WORKERS] {
     let config = Config::builder().local_port(0).set("worker_threads", WORKERS).build().unwrap();
@@ -35,12 +34,6 @@ fn node_with_held_input() -> (Engine, ConnectionId) {
     turn(&mut engine, 0, id, Some(&publish("t", QoS::AtMostOnce, 0, &[])));
     assert!(engine.awaits_retained(id));
     (engine, id)
-}
-
-fn confirm(engine: &mut Engine) {
-    let position = engine.clients.journal.position();
-    engine.submit_journal(|_| Vec::new());
-    engine.handle_notice(Notice::Confirmed(position));
 }
 
 /// A takeover lets the earlier connection catch up on input that had to wait. Mail wakes every
@@ -76,9 +69,8 @@ fn node_with_mail_and_a_batch() -> [Engine; 2] {
     });
     let [near, far] = &mut engines;
     turn(far, 0, subscriber, Some(&subscription(&["t"])));
-    let plain = publish("t", QoS::AtMostOnce, 0, &[]);
-    let retained = [&[plain[0] | 1], &plain[1..]].concat();
-    turn(near, 0, publisher, Some(&[plain, retained].concat()));
+    let both = [publish("t", QoS::AtMostOnce, 0, &[]), retain("t", &[])];
+    turn(near, 0, publisher, Some(&both.concat()));
     engines
 }
 
